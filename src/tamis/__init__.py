@@ -1,0 +1,57 @@
+"""Learn from many data sources when some are bad, with an account of every source."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from tamis._core.audit import Audit as Audit
+    from tamis._core.audit import Verdict as Verdict
+    from tamis._core.errors import InputError as InputError
+    from tamis._estimators.classifier import FilteredClassifier as FilteredClassifier
+    from tamis._estimators.covariance import RobustCovariance as RobustCovariance
+    from tamis._estimators.density import RobustDensity as RobustDensity
+    from tamis._estimators.distribution import RobustDistribution as RobustDistribution
+    from tamis._estimators.graph import RobustEdgeProbability as RobustEdgeProbability
+    from tamis._estimators.interval_classifier import IntervalClassifier as IntervalClassifier
+    from tamis._estimators.lines import ListRegressor as ListRegressor
+    from tamis._estimators.lines import MixtureRegressor as MixtureRegressor
+    from tamis._estimators.mean import RobustMean as RobustMean
+    from tamis._estimators.regression import RobustRegressor as RobustRegressor
+    from tamis._estimators.selection import RobustSelection as RobustSelection
+    from tamis._estimators.top import RobustTopK as RobustTopK
+
+# Loaded on first use: scikit-learn takes over a second to import, and most commands never need it.
+_HOMES = {
+    "Audit": "_core.audit",
+    "FilteredClassifier": "_estimators.classifier",
+    "InputError": "_core.errors",
+    "IntervalClassifier": "_estimators.interval_classifier",
+    "ListRegressor": "_estimators.lines",
+    "MixtureRegressor": "_estimators.lines",
+    "RobustCovariance": "_estimators.covariance",
+    "RobustDensity": "_estimators.density",
+    "RobustDistribution": "_estimators.distribution",
+    "RobustEdgeProbability": "_estimators.graph",
+    "RobustMean": "_estimators.mean",
+    "RobustRegressor": "_estimators.regression",
+    "RobustSelection": "_estimators.selection",
+    "RobustTopK": "_estimators.top",
+    "Verdict": "_core.audit",
+}
+_MODULES = ("flower", "plot", "report", "simulate")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"tamis.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"tamis.{name}")
+    raise AttributeError(f"module 'tamis' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_MODULES, "__version__"]

@@ -1,0 +1,25 @@
+"""Names for the array types in signatures, and order statistics with weights."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Labels = NDArray[Any]
+
+
+def quantiles(values: Floats, weights: Floats, levels: Floats | list[float]) -> Floats:
+    """The smallest values with at least these shares of the weight at or below them."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    # The nudge keeps rounding in the running sum, which depends on row order, from deciding ties.
+    return values[order[np.searchsorted(below, np.asarray(levels) * below[-1] * (1 - 1e-10))]]
+
+
+def median(values: Floats, weights: Floats) -> float:
+    """The weighted median, which mirrors exactly when the values change sign."""
+    low, high = quantiles(values, weights, [0.5, 0.5 + 1e-9])
+    return float(low / 2 + high / 2)

@@ -1,0 +1,1 @@
+"""One problem per module: its summary, its search for a direction and its final fit."""
