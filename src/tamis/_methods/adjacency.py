@@ -1,0 +1,88 @@
+"""An undirected graph as a sparse 0/1 matrix, from an edge list or from a matrix that must be checked."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Ints, Labels
+from tamis._core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Nodes and their links. `folded` counts, by cause, the entries of the input that made no new edge."""
+
+    nodes: Labels
+    adjacency: sparse.csr_array
+    folded: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def n_edges(self) -> int:
+        return self.adjacency.nnz // 2
+
+
+def from_edges(tails: Labels, heads: Labels, isolated: Labels | None = None) -> Graph:
+    """The graph of an edge list. `isolated` states further nodes, and may repeat those that have edges."""
+    named = [tails, heads] if isolated is None or not len(isolated) else [tails, heads, isolated]
+    nodes, codes = np.unique(np.concatenate(named), return_inverse=True)
+    return from_positions(nodes, codes[: len(tails)], codes[len(tails) : 2 * len(tails)])
+
+
+def from_positions(nodes: Labels, tails: Ints, heads: Ints) -> Graph:
+    """The graph whose edges join these positions in `nodes`."""
+    proper = tails != heads
+    ends = tails[proper], heads[proper]
+    directed = sparse.csr_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(len(nodes),) * 2)
+    undirected = directed + directed.T
+    folded = {
+        "self-loop": len(tails) - len(ends[0]),
+        "repeated edge": len(ends[0]) - directed.nnz,
+        "reverse of another edge": directed.nnz - undirected.nnz // 2,
+    }
+    return Graph(nodes, undirected.astype(float), {cause: n for cause, n in folded.items() if n})
+
+
+def from_matrix(matrix: Any) -> Graph:
+    """The graph of a dense or sparse adjacency matrix, with nodes numbered from 0 and self-loops left out."""
+    matrix = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"An adjacency matrix must be square, but this one has shape {matrix.shape}. "
+            "For a list of edges, pass networkx.Graph(edges)."
+        )
+    if matrix.dtype.kind not in "biuf":
+        raise InputError(f"An adjacency matrix must hold the numbers 0 and 1, not {matrix.dtype} values.")
+    adjacency = sparse.csr_array(
+        matrix if sparse.issparse(matrix) else _nonzero(matrix), dtype=float, copy=True
+    )
+    adjacency.sum_duplicates()
+    loops = int(np.count_nonzero(adjacency.diagonal()))
+    if loops:
+        adjacency.setdiag(0)
+    adjacency.eliminate_zeros()
+    _check_links(adjacency)
+    return Graph(np.arange(matrix.shape[0]), adjacency, {"self-loop": loops} if loops else {})
+
+
+def _nonzero(matrix: Labels) -> sparse.coo_array:
+    where = np.nonzero(matrix)  # SciPy's own conversion refuses half-precision floats
+    return sparse.coo_array((matrix[where].astype(float), where), shape=matrix.shape)
+
+
+def _check_links(adjacency: sparse.csr_array) -> None:
+    if len(others := adjacency.data[adjacency.data != 1]):
+        raise InputError(
+            f"An adjacency matrix must hold only 0 and 1, but this one has {others[0]:g}. "
+            "To count every positive weight as an edge, pass matrix > 0."
+        )
+    mirror = adjacency.T.tocsr()
+    if not (
+        np.array_equal(mirror.indptr, adjacency.indptr) and np.array_equal(mirror.indices, adjacency.indices)
+    ):
+        rows, columns = (adjacency > mirror).nonzero()
+        raise InputError(
+            f"An adjacency matrix must be symmetric, but node {rows[0]} links to {columns[0]} and not back. "
+            "To ignore directions, pass (matrix + matrix.T) > 0."
+        )
