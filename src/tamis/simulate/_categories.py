@@ -1,0 +1,88 @@
+"""Sources that report categories."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tamis._core.arrays import Floats, Ints
+from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+
+
+def categories(
+    n_sources: int = 200,
+    *,
+    truth: int | ArrayLike = 5,
+    n_rows: int = 100,
+    size_spread: float = 0.5,
+    variation: float = 0.0,
+    bad_share: float = 0.0,
+    attack: str = "shift",
+    strength: float = 5.0,
+    n_blocs: int = 1,
+    bad_size: float = 1.0,
+    random_state: Seed = 0,
+) -> Simulation:
+    """Tallied rows of categories, numbered from 0. Fit them with ``counts=``.
+
+    Parameters
+    ----------
+    truth : the honest probabilities, or how many categories to draw them for.
+    n_rows, size_spread : the median and the log standard deviation of the sources' sizes.
+    variation : how much honest sources differ, in standard errors of a median source (Dirichlet).
+    attack : ``"shift"`` tilts half of the categories up; ``"copies"`` does so without sampling noise;
+        ``"promote"`` pushes one category; ``"smear"`` spreads the tilt from nothing to twice the strength;
+        ``"careless"`` gives each bad source a tilt of its own.
+    strength : the bad sources' distance from the truth, in standard errors of a median source.
+    n_blocs : how many groups attack, each in its own direction.
+    bad_size : the bad sources' size, as a multiple of the honest ones'.
+    """
+    rng, forge = np.random.default_rng(random_state), choose(attack, _ATTACKS)
+    p = rng.dirichlet(np.full(truth, 5.0)) if isinstance(truth, int) else np.asarray(truth, dtype=float)
+    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
+    sizes[bad] = np.maximum(1, bad_size * sizes[bad])
+    table = rng.multinomial(sizes, rng.dirichlet(p * n_rows / variation**2, n_sources) if variation else p)
+    for bloc in np.array_split(np.flatnonzero(bad), n_blocs):
+        table[bloc] = forge(rng, p, sizes[bloc], strength / np.sqrt(n_rows))
+    sources, values = np.nonzero(table)
+    return Simulation(values, sources, bad, p, counts=table[sources, values])
+
+
+def _tilted(rng: np.random.Generator, p: Floats, step: float) -> Floats:
+    up = rng.permutation(len(p)) < len(p) // 2
+    return _towards(p, p * up / (p @ up), step)
+
+
+def _towards(p: Floats, target: Floats, step: float) -> Floats:
+    """The distribution at chi distance ``step`` on the way from ``p`` to ``target``, or the target itself."""
+    return p + min(1, step / np.sqrt(np.sum((target - p) ** 2 / p))) * (target - p)
+
+
+def _shift(rng: np.random.Generator, p: Floats, sizes: Ints, step: float) -> Ints:
+    return rng.multinomial(sizes, _tilted(rng, p, step))
+
+
+def _copies(rng: np.random.Generator, p: Floats, sizes: Ints, step: float) -> Ints:
+    edges = np.rint(np.outer(sizes, np.cumsum(_tilted(rng, p, step)))).astype(np.int64)
+    return np.diff(edges, axis=1, prepend=0)
+
+
+def _promote(rng: np.random.Generator, p: Floats, sizes: Ints, step: float) -> Ints:
+    return rng.multinomial(sizes, _towards(p, 1.0 * (np.arange(len(p)) == rng.integers(len(p))), step))
+
+
+def _smear(rng: np.random.Generator, p: Floats, sizes: Ints, step: float) -> Ints:
+    return rng.multinomial(sizes, p + rng.random((len(sizes), 1)) * (_tilted(rng, p, 2 * step) - p))
+
+
+def _careless(rng: np.random.Generator, p: Floats, sizes: Ints, step: float) -> Ints:
+    return rng.multinomial(sizes, np.reshape([_tilted(rng, p, step) for _ in sizes], (-1, len(p))))
+
+
+_ATTACKS: dict[str, Callable[[np.random.Generator, Floats, Ints, float], Ints]] = {
+    "shift": _shift,
+    "copies": _copies,
+    "promote": _promote,
+    "smear": _smear,
+    "careless": _careless,
+}
