@@ -1,4 +1,6 @@
 """Honest sources of unequal size that differ a little, and attacks with a strength to sweep."""
 
 from tamis.simulate._categories import categories as categories
+from tamis.simulate._graph import graph as graph
+from tamis.simulate._labels import labels as labels
 from tamis.simulate._sources import Simulation as Simulation

@@ -1,0 +1,99 @@
+"""Sources that label rows of features."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import softmax
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.errors import InputError
+from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+
+Scores = Callable[[Floats, int], Floats]
+Forgery = Callable[[np.random.Generator, Floats, Floats], Ints]
+
+
+def labels(
+    n_sources: int = 200,
+    *,
+    boundary: str = "linear",
+    n_features: int = 5,
+    n_classes: int = 2,
+    sharpness: float = 3.0,
+    n_rows: int = 100,
+    size_spread: float = 0.5,
+    input_spread: float = 0.0,
+    base_rate_spread: float = 0.0,
+    bad_share: float = 0.0,
+    attack: str = "flip",
+    strength: float = 1.0,
+    random_state: Seed = 0,
+) -> Simulation:
+    """Normal features with labels numbered from 0. ``truth`` maps rows to the class probabilities.
+
+    Parameters
+    ----------
+    boundary : ``"linear"`` has wedges in the first two features (for two classes, the first one's sign);
+        ``"rings"`` has circles in them; ``"stripes"`` has bands along the first.
+    sharpness : how fast the log odds grow away from the boundary.
+    n_rows, size_spread : the median and the log standard deviation of the sources' sizes.
+    input_spread, base_rate_spread : how much honest sources differ, as the standard deviation of the
+        centres of their features, and of the offsets to their log odds.
+    attack : ``"flip"`` gives the next class; ``"region"`` does so in one quadrant; ``"random"`` guesses;
+        ``"constant"`` always gives class 0; ``"turn"`` reads the features in reverse order.
+    strength : the share of a bad source's rows that the attack labels.
+    """
+    rng = np.random.default_rng(random_state)
+    forge, scores = choose(attack, _ATTACKS), _boundary(boundary)
+    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
+    sources = np.repeat(np.arange(n_sources), sizes)
+    X = rng.normal(rng.normal(0, input_spread, (n_sources, n_features))[sources])
+    offsets = rng.normal(0, base_rate_spread / np.sqrt(2), (n_sources, n_classes))[sources]
+
+    def truth(X: Floats) -> Floats:
+        return softmax(sharpness * scores(X, n_classes), axis=1)
+
+    forged = bad[sources] & (rng.random(len(X)) < strength)
+    seen = np.where(forged[:, None], X[:, ::-1], X) if attack == "turn" else X
+    noisy = sharpness * scores(seen, n_classes) + offsets + rng.gumbel(size=offsets.shape)
+    y = np.where(forged, forge(rng, X, noisy), noisy.argmax(axis=1))
+    return Simulation(X, sources, bad, truth, y=y)
+
+
+def _boundary(name: str) -> Scores:
+    if name not in _BOUNDARIES:
+        raise InputError(f"There is no boundary {name!r}. Choose from {', '.join(_BOUNDARIES)}.")
+    return _BOUNDARIES[name]
+
+
+def _plane(X: Floats) -> Floats:
+    return np.pad(X[:, :2], ((0, 0), (0, 2 - X[:, :2].shape[1])))
+
+
+def _wedges(X: Floats, n_classes: int) -> Floats:
+    angles = np.pi + 2 * np.pi * np.arange(n_classes) / n_classes
+    return _plane(X) @ np.array([np.cos(angles), np.sin(angles)]) / (2 * np.sin(np.pi / n_classes))
+
+
+def _rings(X: Floats, n_classes: int) -> Floats:
+    radii = np.sqrt(-2 * np.log1p(-np.arange(1, n_classes) / n_classes))  # equal mass between them
+    beyond = np.hypot(*_plane(X).T)[:, None] - radii
+    return np.cumsum(np.pad(beyond, ((0, 0), (1, 0))), axis=1)
+
+
+def _stripes(X: Floats, n_classes: int) -> Floats:
+    return np.cos(np.pi * X[:, :1] - 2 * np.pi * np.arange(n_classes) / n_classes) / 2
+
+
+def _next(scores: Floats, where: np.ndarray | int = 1) -> Ints:
+    return (scores.argmax(axis=1) + where) % scores.shape[1]
+
+
+_BOUNDARIES: dict[str, Scores] = {"linear": _wedges, "rings": _rings, "stripes": _stripes}
+_ATTACKS: dict[str, Forgery] = {
+    "flip": lambda rng, X, scores: _next(scores),
+    "region": lambda rng, X, scores: _next(scores, (X[:, :2] > 0).all(axis=1)),
+    "random": lambda rng, X, scores: rng.integers(scores.shape[1], size=len(X)),
+    "constant": lambda rng, X, scores: np.zeros(len(X), dtype=int),
+    "turn": lambda rng, X, scores: scores.argmax(axis=1),
+}
