@@ -30,6 +30,9 @@ class Finding:
     # that varies no more than this is evidence for a bloc too near to show as a gap.
     background: float | None = None
 
+    # Whether `error` is only approximate, so that extra spread is allowed even among identical sources.
+    rough: bool = False
+
     # Maps a deviation to the scale on which its sampling noise is normal. See `straightener`.
     straighten: Callable[[Floats], Floats] = _unchanged
 

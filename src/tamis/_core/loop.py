@@ -1,0 +1,136 @@
+"""The one filtering loop: find a direction of disagreement, lower the trust of those who stand apart, repeat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Mask, median, quantiles
+from tamis._core.audit import Audit
+from tamis._core.band import Reading
+from tamis._core.camps import Camps, find_camps
+from tamis._core.cells import Cells
+from tamis._core.errors import InputError
+from tamis._core.evidence import FALSE_ALARMS, USUAL_TESTS
+from tamis._core.finding import Finder, Finding
+from tamis._core.rules import Rules
+from tamis._core.verdict import Outcome, account, refuse_disagreement
+
+MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
+SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
+NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """What one finding would remove. Arrays have an entry for every source."""
+
+    finding: Finding
+    groups: list[Floats]  # each source's membership of each group that stands apart
+    distance: Floats  # from the majority; the farthest go first when not all may
+    decided: bool = True
+
+
+def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
+    """Filters the sources with a problem's finder, and accounts for each of them.
+
+    With identical honest sources this is the filter of Jain and Orlitsky (ICML 2020, Algorithm 2), with
+    the noise edge in place of its constants and deletion from the outside in. Otherwise a direction is
+    cut only where its shape shows a group apart: see `camps`.
+    """
+    trusted, excluded = rules.overrides(cells.ids)
+    trust = 1.0 * ((cells.n_rows > 0) & ~excluded)
+    if not trust.any():
+        raise InputError("Every source with rows is excluded. Leave at least one in.")
+    # Trusted sources vouch for their camp even against a majority, unless the user has set a lower bound.
+    lifted = trusted.any() and rules.max_bad_share == 0.5
+    outcome = Outcome(
+        trust, trusted, excluded, least=2 if lifted else (1 - rules.max_bad_share) * trust.sum()
+    )
+    judge = _Judge(find, cells, trusted, rules.identical)
+    for _ in range(MOST_ROUNDS if trust.sum() > 2 else 0):
+        outcome.readings = []
+        for finding in find(outcome.trust, None):
+            outcome.readings.append(reading := Reading(finding, outcome.trust, rules.identical))
+            if cut := judge.cut(reading, outcome.trust):
+                break
+        else:
+            break
+        if not _apply(cut, outcome):
+            break
+    else:
+        outcome.settled = False
+    return account(outcome, find, cells, rules)
+
+
+def _apply(cut: _Cut, outcome: Outcome) -> bool:
+    """Lowers trust as far as the bound allows, and says whether to go on."""
+    outcome.readings = []
+    outside = np.clip(np.sum(cut.groups, axis=0), 0, 1) * ~outcome.trusted
+    if not cut.decided:
+        outcome.tie = cut.finding, outside
+        return False
+    loss = outcome.trust * np.where(np.abs(outside - 0.5) > 0.5 - NEGLIGIBLE, np.rint(outside), outside)
+    taken = outcome.within_bound(loss, cut.distance)
+    outcome.groups += [(cut.finding, taken * group) for group in cut.groups if taken @ group > 0.5]
+    outcome.trust = outcome.trust - taken
+    return bool(taken.any()) and not outcome.bounded
+
+
+@dataclass(frozen=True)
+class _Judge:
+    find: Finder
+    cells: Cells
+    trusted: Mask
+    identical: bool
+
+    def cut(self, reading: Reading, trust: Floats, sharpenings: int = SHARPENINGS) -> _Cut | None:
+        """Who stands apart along this direction, or along a sharper one that it leads to."""
+        if not reading.usable:
+            return None
+        trusted = self.trusted[reading.known]
+        far, band = reading.outliers(FALSE_ALARMS / USUAL_TESTS / trust.sum(), self.trusted)
+        gap, rest = reading.deviation - band.centre, reading.trust * (~far | trusted)
+        groups, decided = [1.0 * (far & ~trusted & (side * gap > 0)) for side in (1, -1)], True
+        if reading.is_loud(rest):
+            if reading.identical:
+                groups += _trim(reading, rest, trusted)
+            elif camps := find_camps(reading, rest, trusted):
+                if sharper := self._sharpen(reading, camps, trust, sharpenings):
+                    return sharper
+                if camps.apart:
+                    self._check_trusted(reading, camps)
+                    groups, decided = [*groups, *(camps.minorities * ~far)], camps.decided
+        groups = [
+            reading.spread_out(group, 0) for group in groups if reading.trust @ (group * ~trusted) > 0.5
+        ]
+        distance = reading.spread_out(np.abs(gap) / np.sqrt(reading.noise + band.excess), 0)
+        return _Cut(reading.finding, groups, distance, decided) if groups else None
+
+    def _sharpen(self, reading: Reading, camps: Camps, trust: Floats, times: int) -> _Cut | None:
+        """Looks again along the direction that best tells the largest minority from the others."""
+        if not (times and reading.finding.dimensions):
+            return None
+        suspects = trust * reading.spread_out(
+            camps.minorities[np.argmax(camps.minorities @ reading.trust)], 0
+        )
+        if min(suspects.sum(), (trust - suspects).sum()) < 2:
+            return None
+        for finding in self.find(trust - suspects, suspects):
+            return self.cut(Reading(finding, trust, self.identical), trust, 0 if camps.apart else times - 1)
+        return None
+
+    def _check_trusted(self, reading: Reading, camps: Camps) -> None:
+        outside = reading.spread_out(camps.minorities.sum(axis=0), 0) > 1 - NEGLIGIBLE
+        refuse_disagreement(self.cells.ids, self.trusted, outside, reading.finding)
+
+
+def _trim(reading: Reading, trust: Floats, trusted: Mask) -> list[Floats]:
+    """The sources farthest from the median, on either side, without which sampling explains the variance."""
+    gap = reading.deviation - median(reading.deviation, trust * trusted if trust @ trusted else trust)
+    distance = np.abs(gap) / np.sqrt(reading.noise)
+    # At most a fifth at a time, so that the median and the direction can move away from a bloc.
+    for limit in quantiles(distance, trust, 1 - np.geomspace(0.002, 0.2, 30)):
+        if reading.loudness(trust * (distance <= limit)) <= 1:
+            break
+    far = distance > limit if trust @ (distance > limit) else distance >= limit
+    return [1.0 * (far & (trust > 0) & (side * gap > 0)) for side in (1, -1)]

@@ -1,0 +1,57 @@
+"""Compares each source with the others in its strata."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Floats
+from tamis._core.cells import Cells, membership
+
+
+@dataclass(frozen=True)
+class Peers:
+    """Linear maps from per-cell means to each source's gap from its peers, who never include itself."""
+
+    cells: Cells
+    pool: sparse.csr_array  # strata by cells: takes each stratum's weighted mean
+    rows: Floats  # per stratum, the weight behind that mean
+    blend: Floats  # per cell, its part in its source's gap
+    reach: Floats  # per cell, turns a gap from the stratum's mean into one from the other cells' mean
+    noise: Floats  # per source, the variance of its gap when one row has variance 1; infinite without peers
+
+    @classmethod
+    def weighed(cls, cells: Cells, trust: Floats, damping: Floats | float = 1.0) -> Self:
+        """Peers count by trust and capped size, times any per-cell ``damping``."""
+        weights = cells.share_out(trust * cells.voice) * damping
+        rows = cells.by_stratum @ weights
+        whole = rows[cells.stratum]
+        others = np.where(whole - weights > 1e-9 * whole, whole - weights, 0)
+        own = cells.share_out(cells.capped)
+        precision = own * others / (own + others)
+        total = cells.total(precision)
+        with np.errstate(divide="ignore"):
+            noise = 1 / total
+        pool = membership(cells.stratum, len(rows), ratio(weights, whole))
+        return cls(cells, pool, rows, ratio(precision, total[cells.source]), ratio(whole, others), noise)
+
+    def gaps(self, means: Floats) -> Floats:
+        """Per source, how far its means lie from its peers'."""
+        return self.cells.total((self.blend * self.reach)[:, None] * (means - self.centres(means)))
+
+    def centres(self, means: Floats) -> Floats:
+        """Per cell, its stratum's mean; a single row if there is one stratum."""
+        centres = self.pool @ means
+        return centres if len(centres) == 1 else centres[self.cells.stratum]
+
+    def over_strata(self, per_cell: Floats) -> sparse.csr_array:
+        """Sources by strata."""
+        shape = self.cells.n_sources, len(self.rows)
+        starts = np.concatenate([[0], np.cumsum(np.bincount(self.cells.source, minlength=shape[0]))])
+        return sparse.csr_array((per_cell, self.cells.stratum, starts), shape)
+
+
+def ratio(top: Any, bottom: Any) -> Floats:
+    """The quotient, or 0 where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.inf)

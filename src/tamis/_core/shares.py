@@ -1,0 +1,218 @@
+"""Findings for sources that are summarised by counts: of categories, of bins, or of bins and labels."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.cells import membership
+from tamis._core.deviance import deviance_residuals, expected_deviance
+from tamis._core.finding import Finding, straightener
+from tamis._core.peers import Peers, ratio
+from tamis._core.spectrum import DENSE, Direction, Spectrum, distance_finding
+from tamis._core.tables import Counts
+
+PLAIN_ENOUGH = 0.8  # a reason names the fewest categories that correlate this well, beside the best subset
+
+Naming = Callable[[Ints], str]  # completes "82% of rows are ...", for some columns of the table
+
+
+class Shares:
+    """A finder over a table of counts, which compares the sources' covariance with the multinomial one."""
+
+    def __init__(self, counts: Counts, name: Naming | None = None) -> None:
+        self.cells, self.categories, self.name = counts.cells, counts.categories, name or self._list
+        table, scale = counts.table, 1 / counts.cells.sizes[:, None]
+        dense = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 5
+        self.frequencies: Any = table.toarray() * scale if dense else sparse.csr_array(table * scale)
+
+    def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        if comparison := self.compare(trust):
+            yield from comparison.directions(suspects)
+            if suspects is None:
+                yield from comparison.distances()
+
+    def compare(self, trust: Floats) -> "Comparison | None":
+        """The sources against their trusted peers, or None if there is nothing to compare."""
+        peers = Peers.weighed(self.cells, trust)
+        return (
+            Comparison(self, peers, trust)
+            if len(self.categories) > 1 and trust @ (peers.noise < np.inf)
+            else None
+        )
+
+    def _list(self, columns: Ints) -> str:
+        names = [
+            f"{c:g}" if isinstance(c, float) else str(c)
+            for c in self.categories[np.sort(columns[:4])].tolist()
+        ]
+        if len(columns) > 4:
+            return f"among {len(columns):,} values ({', '.join(names)}, ...)"
+        return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+class Comparison:
+    """Each source's shares beside its peers', with categories scaled so that sampling noise is round."""
+
+    def __init__(self, shares: Shares, peers: Peers, trust: Floats) -> None:
+        self.shares, self.peers, self.trust, self.cells = shares, peers, trust, shares.cells
+        self.profiles, total = dense(peers.pool @ shares.frequencies), peers.rows.sum()
+        self.pooled = peers.rows @ self.profiles / total
+        self.scale = 1 / np.sqrt(self.pooled + 1 / total)
+        self.strata = peers.over_strata(peers.blend)
+        # What no peer has reported is rare, not impossible: it gets a part of one row.
+        unseen = 0.5 * (self.pooled + 1 / max(total, len(self.pooled))) / np.maximum(peers.rows, 1)[:, None]
+        self.chances = np.maximum(self.profiles, np.maximum(unseen, 0.5 / total))
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        cloud, squares = self._cloud()
+        dimensions = float(self.pooled * (1 - self.pooled) @ self.scale**2)
+        return Spectrum(cloud, squares, self.peers.noise, dimensions, self.trust, self.cells.voice)
+
+    def directions(self, suspects: Floats | None) -> Iterator[Finding]:
+        """The loudest weightings of the categories, or the one that best tells the suspects apart."""
+        return map(self._finding, self.spectrum.directions(suspects))
+
+    def along(self, scores: Floats, dimensions: float = 0) -> Finding:
+        """The finding for any scores of the categories, such as the indicator of a subset."""
+        vector = (scores - self.pooled @ scores) / self.scale
+        vector = ratio(vector, np.linalg.norm(vector))
+        deviation = self.peers.gaps((self.shares.frequencies @ (vector * self.scale))[:, None])[:, 0]
+        return self._finding(Direction(vector, deviation, dimensions, None))
+
+    def distances(self) -> Iterator[Finding]:
+        """Each source's deviance from its peers over all categories at once, the rare ones merged."""
+        merge = membership(groups := self._merged(), groups.max() + 1).T
+        if merge.shape[1] < 3:
+            return
+        known, blend = np.isfinite(self.peers.noise), self.peers.blend[:, None]
+        noise, excess = np.where(known, self.peers.noise, 1), self.spectrum.excess
+        frequencies = self.shares.frequencies
+        own = self.cells.total(
+            blend * dense(frequencies if merge.shape[0] == merge.shape[1] else frequencies @ merge)
+        )
+        chances = self.chances if merge.shape[0] == merge.shape[1] else self._merged_chances(merge)
+        expected = chances if len(chances) == 1 else np.where(known[:, None], self.strata @ chances, 1)
+        residuals = deviance_residuals(own, expected, noise, excess) * known[:, None]
+        squares = np.einsum("ij,ij->i", residuals, residuals)
+        freedom = expected_deviance(chances, self.strata, 1 / (noise + excess))
+        dimensions = float(np.average(freedom, weights=self.trust * self.cells.voice))
+        spectrum = Spectrum(residuals, squares, self.peers.noise, dimensions, self.trust, self.cells.voice)
+        yield distance_finding(spectrum.distances(), freedom, self._describe_excess)
+
+    def _merged(self) -> Ints:
+        """A group for each category, such that a typical source expects a quarter of a row in each."""
+        least = np.clip(0.25 / self.cells.typical, 1 / DENSE, 0.05)
+        order = np.argsort(self.pooled.round(12), kind="stable")
+        before = np.cumsum(self.pooled[order]) - self.pooled[order]
+        groups = np.where(self.pooled[order] < least, before // least, DENSE + np.arange(len(order)))
+        return np.unique(groups, return_inverse=True)[1][np.argsort(order)]
+
+    def _merged_chances(self, merge: Any) -> Floats:
+        return np.maximum(self.profiles @ merge, self.chances.min(axis=1, keepdims=True))
+
+    def _cloud(self) -> tuple[Any, Floats]:
+        """The scaled gaps and their squared lengths. A wide table is never centred, so it stays sparse."""
+        if len(self.pooled) <= DENSE:
+            cloud = self.peers.gaps(self.shares.frequencies)
+            cloud *= self.scale
+            return cloud, np.einsum("ij,ij->i", cloud, cloud)
+        parts = self.peers.blend * self.peers.reach
+        own = (
+            membership(self.cells.source, self.cells.n_sources, parts) @ self.shares.frequencies * self.scale
+        )
+        own = sparse.csr_array(own) if sparse.issparse(own) else own
+        strata, profiles = self.peers.over_strata(parts), self.profiles * self.scale
+        cross = (strata * (2 * own @ profiles.T - strata @ (profiles @ profiles.T))).sum(axis=1)
+        cloud = _operator(own) - _operator(strata) @ _operator(profiles)
+        return cloud, np.maximum((own * own).sum(axis=1) - cross, 0)
+
+    def _finding(self, direction: Direction) -> Finding:
+        scores = direction.vector * self.scale
+        centred = scores - (self.profiles @ scores)[:, None]
+        variance = self.strata @ np.sum(self.chances * centred**2, axis=1)
+        error = np.sqrt(
+            np.where(variance > 0, variance, 1) * np.where(variance > 0, self.peers.noise, np.inf)
+        )
+        straighten = straightener(centred.ravel(), (self.peers.rows[:, None] * self.chances).ravel())
+        ends = {side: self._subset(side * scores) for side in (1, -1)}
+
+        def describe(sources: Ints) -> list[str]:
+            sentences = np.empty(len(sources), dtype=object)
+            for side, columns in ends.items():
+                if (here := (direction.deviation[sources] >= 0) == (side > 0)).any():
+                    sentences[here] = self._describe(sources[here], columns)
+            return sentences.tolist()
+
+        label = f"the lean towards rows that are {self.shares.name(ends[1])}"
+        return Finding(
+            label,
+            direction.deviation,
+            error,
+            describe,
+            direction.dimensions,
+            direction.background,
+            False,
+            straighten,
+        )
+
+    def _subset(self, scores: Floats) -> Ints:
+        """The few top-scoring categories that stand for a direction in words."""
+        order, chances = np.argsort(-scores, kind="stable"), self.scale**-2.0 / np.sum(self.scale**-2.0)
+        mass = np.cumsum(chances[order])[:-1]
+        gain = np.cumsum((chances * (scores - chances @ scores))[order])[:-1]
+        likeness = ratio(gain, np.sqrt(np.maximum(mass * (1 - mass), 0)))
+        return order[: np.argmax(likeness >= PLAIN_ENOUGH * likeness.max()) + 1]
+
+    def _describe(self, sources: Ints, columns: Ints) -> list[str]:
+        chosen = np.bincount(columns, minlength=len(self.pooled)).astype(float)
+        cells = self.cells
+        own = cells.total(cells.sizes * (self.shares.frequencies @ chosen))[sources] / cells.n_rows[sources]
+        usual = (self.strata @ (self.profiles @ chosen))[sources]
+        vector = (chosen - self.pooled @ chosen) / self.scale
+        excess = self.spectrum.excess_along(ratio(vector, np.linalg.norm(vector)))
+        spread = np.sqrt(np.maximum(usual * (1 - usual), 0) * (1 / cells.capped[sources] + excess))
+        name, others = self.shares.name(columns), "others" if cells.strata is None else "its peers"
+        columns_of_text = zip(
+            own.tolist(), cells.n_rows[sources].tolist(), usual.tolist(), spread.tolist(), strict=True
+        )
+        return [
+            f"{percent(share)} of {n:,.0f} rows are {name}; {others} give {percent(mean)} ± {percent(sd)}"
+            for share, n, mean, sd in columns_of_text
+        ]
+
+    def _describe_excess(self, sources: Ints) -> list[str]:
+        """Names the category that each source has most in excess."""
+        blend = membership(self.cells.source, self.cells.n_sources, self.peers.blend)[sources]
+        own = sparse.coo_array(blend @ self.shares.frequencies)
+        usual = (
+            self.scale[own.col] ** -2.0 if len(self.chances) == 1 else self._usual(sources[own.row], own.col)
+        )
+        own.data = (
+            np.maximum(own.data * np.log(own.data / usual) - own.data + usual, 0) * (own.data > usual)
+            + 1e-300
+        )
+        most, sentences = own.argmax(axis=1), np.empty(len(sources), dtype=object)
+        for column in np.unique(most):
+            sentences[most == column] = self._describe(sources[most == column], np.array([column]))
+        return sentences.tolist()
+
+    def _usual(self, sources: Ints, columns: Ints) -> Floats:
+        return self.chances[self.strata.argmax(axis=1)[sources], columns]
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.0095 or share < 5e-7 else f"{100 * share:.1g}%"
+
+
+def dense(matrix: Any) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _operator(matrix: Any) -> LinearOperator:
+    return aslinearoperator(matrix)

@@ -1,0 +1,143 @@
+"""The search for directions in a cloud of per-source vectors whose sampling noise is round."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.band import effective_count, noise_edge
+from tamis._core.finding import Finding
+from tamis._core.peers import ratio
+
+DENSE = 128  # up to this many columns the covariance is formed; beyond, Lanczos iteration is cheaper
+LANCZOS_STEPS = 32
+MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
+CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
+
+
+@dataclass(frozen=True)
+class Direction:
+    vector: Floats  # of length 1
+    deviation: Floats
+    dimensions: float
+    background: float | None
+
+
+class Spectrum:
+    """Splits the trusted sources' covariance into a few loud axes and a round remainder.
+
+    ``cloud`` is an array or a linear operator with a row per source, ``squares`` its rows' squared lengths,
+    ``noise`` each row's sampling variance along any of its ``dimensions``, and ``voice`` its capped size.
+    """
+
+    def __init__(
+        self, cloud: Any, squares: Floats, noise: Floats, dimensions: float, trust: Floats, voice: Floats
+    ) -> None:
+        self.cloud, self.squares, self.dimensions = cloud, squares, max(dimensions, 1)
+        known = np.isfinite(noise)
+        self.noise, self.voice, trust = np.where(known, noise, 0), voice * known, trust * known
+        radii = squares * self.voice
+        limit = CLIP**2 * max(float(np.median(radii[trust > trust.max() / 2])), self.dimensions)
+        plain = trust * self.voice / (trust @ self.voice)
+        self.weights = plain * limit / np.maximum(radii, limit)
+        self.sampling = float(plain @ self.noise)
+        values, self.axes = top_axes(self.covariance_times, cloud.shape[1])
+        count = effective_count(trust, self.voice * self.noise)
+        self.n_loud, level = self._count_loud(values, float(self.weights @ squares), count)
+        self.values = values[: self.n_loud]
+        self.excess = level - self.sampling  # honest variance in the remainder
+
+    def covariance_times(self, vectors: Floats) -> Floats:
+        return self.cloud.T @ (self.weights[:, None] * (self.cloud @ vectors))
+
+    def directions(self, suspects: Floats | None) -> Iterator[Direction]:
+        """The loudest axes, or the direction that best tells the suspects from the trusted."""
+        others = self.n_loud - (suspects is None)
+        alike = self.dimensions > 2.5 and others <= (self.dimensions - 1) / 4
+        background = self.excess if alike else None
+        if suspects is None:
+            for axis in self.axes.T[: np.clip(self.n_loud, 1, MOST_DIRECTIONS)]:
+                yield Direction(axis, self.cloud @ axis, self.dimensions, background)
+        elif suspects @ self.voice > 0:
+            yield from self._contrast(suspects * self.voice / (suspects @ self.voice), background)
+
+    def excess_along(self, vector: Floats) -> float:
+        """The honest variance beyond sampling along a vector of length 1."""
+        loud = self.axes[:, : self.n_loud].T @ vector
+        return self.excess + float(loud**2 @ (self.values - self.sampling - self.excess))
+
+    def distances(self) -> Floats:
+        """Each source's squared Mahalanobis distance, given its size, as if it had not shaped the axes."""
+        along = (self.cloud @ self.axes[:, : self.n_loud]) ** 2
+        leverage = np.minimum(self.weights * (along @ (1 / self.values)), 0.9)
+        loud = (along / (self.noise[:, None] + self.values - self.sampling)).sum(axis=1) / (1 - leverage)
+        return loud + ratio(np.maximum(self.squares - along.sum(axis=1), 0), self.noise + self.excess)
+
+    def _count_loud(self, values: Floats, trace: float, count: float) -> tuple[int, float]:
+        """How many axes stand out from those after them, and the variance that the rest share."""
+        for taken, value in enumerate(values):
+            left = self.dimensions - taken
+            if left < 1.5 or value <= noise_edge(left, count) * max(
+                (trace - value) / (left - 1), self.sampling
+            ):
+                return taken, max(trace / max(left, 1), self.sampling)
+            trace -= value
+        return len(values), max(trace / (self.dimensions - len(values)), self.sampling)
+
+    def _contrast(self, shares: Floats, background: float | None) -> Iterator[Direction]:
+        """Fisher's discriminant, with each suspect measured along the direction that the others give."""
+        axes, shrink = self.axes[:, : self.n_loud], 1 - (self.sampling + self.excess) / self.values
+        shift = self.cloud.T @ shares
+        vector = shift - axes @ (shrink * (shift @ axes))
+        if length := np.linalg.norm(vector):
+            own_pull = shares * (self.squares - (self.cloud @ axes) ** 2 @ shrink)
+            yield Direction(vector / length, (self.cloud @ vector - own_pull) / length, 1, background)
+
+
+def distance_finding(distances: Floats, freedom: Floats, describe: Callable[[Ints], list[str]]) -> Finding:
+    """Chi-squared distances, made normal by their cube root (Wilson and Hilferty). No freedom, no evidence.
+
+    This finds sources that each err in their own way, and forgeries that vary less than sampling allows.
+    """
+    variance = ratio(2 / 9, freedom)
+
+    def explain(sources: Ints) -> list[str]:
+        return [
+            f"{sentence} (overall distance {distance:.3g}, against {usual:.3g} for an honest source)"
+            if distance > usual
+            else f"too close to the average for sampling: overall distance {distance:.3g}, against {usual:.3g}"
+            for sentence, distance, usual in zip(
+                describe(sources), distances[sources], freedom[sources], strict=True
+            )
+        ]
+
+    deviation = np.cbrt(ratio(distances, freedom)) - 1 + variance
+    error = np.where(freedom > 0, np.sqrt(variance), np.inf)
+    return Finding("the overall distance from the other sources", deviation, error, explain, rough=True)
+
+
+def top_axes(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+    """Leading eigenvalues and eigenvectors of a symmetric matrix, given its product with columns."""
+    basis, images = (np.eye(size), times(np.eye(size))) if size <= DENSE else _krylov(times, size)
+    values, vectors = np.linalg.eigh(basis.T @ images)
+    most = size if size <= DENSE else LANCZOS_STEPS // 3  # later Ritz pairs have not converged
+    axes = basis @ vectors[:, ::-1][:, :most]
+    # A fixed, irregular probe settles each sign, even where two loadings are equal and opposite.
+    return values[::-1][:most], axes * np.where(np.sqrt(np.arange(size) + 2) @ axes < 0, -1, 1)
+
+
+def _krylov(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+    """A fixed number of steps from a fixed start: loud axes converge, and the cost stays linear."""
+    basis, images = np.zeros((2, LANCZOS_STEPS, size))
+    vector = np.random.default_rng(0).normal(size=size)
+    for step in range(LANCZOS_STEPS):
+        before = np.linalg.norm(vector)
+        for _ in range(2):
+            vector = vector - basis[:step].T @ (basis[:step] @ vector)
+        if np.linalg.norm(vector) <= 1e-9 * before:
+            return basis[:step].T, images[:step].T
+        basis[step] = vector / np.linalg.norm(vector)
+        vector = images[step] = times(basis[step][:, None])[:, 0]
+    return basis.T, images.T

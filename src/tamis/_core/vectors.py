@@ -1,0 +1,57 @@
+"""Findings for sources that are summarised by the mean of a vector: columns, or gradients of a loss."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.band import FAR
+from tamis._core.cells import Cells
+from tamis._core.finding import Finding
+from tamis._core.peers import Peers
+from tamis._core.spectrum import CLIP, Spectrum, distance_finding
+
+# Given a direction, or None for the overall distance: a label, and sentences about any sources.
+Wording = Callable[[Floats | None], tuple[str, Callable[[Ints], list[str]]]]
+
+
+def vector_findings(
+    means: Floats,
+    cells: Cells,
+    trust: Floats,
+    suspects: Floats | None,
+    wording: Wording,
+    row_variance: Floats | float = 1.0,
+) -> Iterator[Finding]:
+    """``means`` has a row per cell, whitened so that one honest row has the identity as its covariance.
+
+    ``row_variance`` scales that covariance for each source, where their rows are known to differ in noise.
+    """
+    means = np.clip(np.nan_to_num(means, nan=FAR), -FAR, FAR)
+    peers = steady_peers(means, cells, trust)
+    gaps, noise = peers.gaps(means), peers.noise * row_variance
+    if not (trust @ np.isfinite(noise) and gaps.shape[1]):
+        return
+    squares = np.einsum("ij,ij->i", gaps, gaps)
+    spectrum = Spectrum(gaps, squares, noise, gaps.shape[1], trust, cells.voice / row_variance)
+    for direction in spectrum.directions(suspects):
+        label, describe = wording(direction.vector)
+        yield Finding(
+            label, direction.deviation, np.sqrt(noise), describe, direction.dimensions, direction.background
+        )
+    if suspects is None and gaps.shape[1] > 1:
+        yield distance_finding(
+            spectrum.distances(), gaps.shape[1] * 1.0 * np.isfinite(noise), wording(None)[1]
+        )
+
+
+def steady_peers(means: Floats, cells: Cells, trust: Floats) -> Peers:
+    """Peers among whom gross cells count for next to nothing, so that they cannot make others look odd."""
+    kept, voice = trust[cells.source] > trust.max() / 2, cells.share_out(cells.voice)
+    centres = np.median(means[kept], axis=0)
+    for _ in range(2 if cells.strata is None else 4):
+        radii = voice * np.einsum("ij,ij->i", means - centres, means - centres)
+        limit = CLIP**2 * max(float(np.median(radii[kept])), means.shape[1], 1)
+        peers = Peers.weighed(cells, trust, limit / np.maximum(radii, limit))
+        centres = peers.centres(means)
+    return peers

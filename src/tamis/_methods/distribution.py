@@ -1,0 +1,83 @@
+"""A distribution over categories, from sources of which some are bad."""
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Labels
+from tamis._core.audit import Audit
+from tamis._core.errors import InputError
+from tamis._core.finding import Finder, Finding
+from tamis._core.loop import sift
+from tamis._core.rules import Rules
+from tamis._core.share_fit import ShareFit
+from tamis._core.shares import Comparison, Shares
+from tamis._core.spectrum import DENSE
+from tamis._core.tables import Counts
+from tamis._core.verdict import screen
+from tamis._methods.subsets import worst_subset
+
+Ordered = bool | Literal["auto"]
+
+MANY_LEVELS = 30  # with fewer, searching every subset costs next to no power beside searching intervals
+
+
+def robust_distribution(counts: Counts, rules: Rules, ordered: Ordered = "auto") -> ShareFit:
+    """Filters on the sources' shares of each category, and averages the rest.
+
+    Assumes that most sources are good and that rows are independent within a source. After Jain and
+    Orlitsky, "Optimal robust learning of discrete distributions from batches" (ICML 2020). It departs
+    from them in allowing unequal sizes and honest variation, and in trying the top eigenvectors before
+    the worst subset: once categories are scaled, the top eigenvalue bounds every subset's excess at once.
+    """
+    return ShareFit.weighed(counts, sift(_finder(counts, ordered), counts.cells, rules))
+
+
+def screen_distribution(fit: ShareFit, new: Counts, rules: Rules, ordered: Ordered = "auto") -> Audit:
+    """Audits new sources against a fit."""
+    return screen(_finder(fit.counts.join(new), ordered), fit.audit, new.cells, rules)
+
+
+def is_ordered(categories: Labels, ordered: Ordered) -> bool:
+    """Whether to search intervals of these categories."""
+    if ordered not in ("auto", True, False):
+        raise InputError(f"ordered must be 'auto', True or False, not {ordered!r}.")
+    if ordered != "auto":
+        return bool(ordered)
+    numbers = categories.dtype.kind in "iuf" or all(isinstance(value, Real) for value in categories)
+    return numbers and len(categories) > MANY_LEVELS
+
+
+def _finder(counts: Counts, ordered: Ordered) -> Finder:
+    shares, finders = Shares(counts), []
+    if is_ordered(counts.categories, ordered):
+        from tamis._methods.intervals import interval_finder
+
+        finders.append(interval_finder(counts))
+
+    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        for finder in finders:
+            yield from finder(trust, suspects)
+        if comparison := shares.compare(trust):
+            yield from comparison.directions(suspects)
+            if suspects is None:
+                if comparison.spectrum.n_loud and len(counts.categories) > 2:
+                    yield subset_finding(comparison)
+                yield from comparison.distances()
+
+    return find
+
+
+def subset_finding(comparison: Comparison) -> Finding:
+    """Along the subset whose variance between sources most exceeds the multinomial one."""
+    spectrum, p, unscale = comparison.spectrum, comparison.pooled, 1 / comparison.scale[:, None]
+
+    def times(vectors: Floats) -> Floats:
+        return unscale * spectrum.covariance_times(unscale * vectors) + spectrum.sampling * np.outer(
+            p, p @ vectors
+        )
+
+    subset = worst_subset(times(np.eye(len(p))).__matmul__ if len(p) <= DENSE else times, len(p))
+    return comparison.along(1.0 * (subset if p @ subset <= 0.5 else ~subset), spectrum.dimensions)
