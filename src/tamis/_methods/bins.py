@@ -12,9 +12,12 @@ from tamis._core.tables import Rows, Table
 FINE_BINS = 512  # a jump is placed to within 0.2% of the mass
 NEIGHBOURS = 4  # gaps on either side that tell how finely the values near a gap were recorded
 VOID = 8  # a gap this many times its neighbours' is empty space, not the rounding of the values beside it
-FALSE_ALARM = 0.01  # the chance that any honest row lies beyond the fence
+# Past this multiple of a source's usual reach, a sum cannot tell its other rows from 0. With Cauchy's
+# tails, it takes about 1e16 sources for one to get so far.
+BEYOND_REACH = 2.0**53
 # Polynomials on widths that differ by more than this from the typical spread would leave the float range.
 RANGE = 1e30
+LARGEST = float(np.finfo(float).max) / 8  # leaves room for differences and sums
 
 
 def rows_for_edges(table: Table) -> Rows:
@@ -98,28 +101,24 @@ def _resolution(gaps: Floats, places: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Fence:
-    """Bounds that no honest row passes, however heavy the tails. They catch codes such as 1e300."""
+    """Bounds that no honest row passes, even with very heavy tails. They catch codes such as 1e300."""
 
     low: float
     high: float
     unit: float  # a power of two near the typical distance from the median
 
     @classmethod
-    def around(cls, rows: Rows, spread: Spread, n_rows: float) -> Self:
-        """From the distance that the median source reaches, for a table of ``n_rows`` in all.
-
-        Even with tails like 1/√x, far heavier than Cauchy's, one source in k reaches only k² times
-        as far as the median source does.
-        """
-        centre = spread.values[spread.places([0.5])[0]]
-        reach = np.zeros(len(rows.cells.sizes))
+    def around(cls, rows: Rows, spread: Spread, sources: Mask) -> Self:
+        """From the distance that the median of these sources reaches."""
+        centre, reach = spread.values[spread.places([0.5])[0]], np.zeros(rows.cells.n_sources)
         with np.errstate(over="ignore"):
-            np.maximum.at(reach, rows.cell, np.abs(rows.values[:, 0] - centre))
+            np.maximum.at(reach, rows.source, np.abs(rows.values[:, 0] - centre))
             distances = np.abs(spread.values[spread.places(np.linspace(0, 1, FINE_BINS))] - centre)
-            typical = _lower_median(distances)
-            odds = len(reach) * n_rows / rows.cells.sizes.sum() / FALSE_ALARM
-            radius = min(_lower_median(reach) * odds**2, typical * RANGE, np.finfo(float).max / 8)
-        return cls(centre - radius, centre + radius, float(2 ** np.floor(np.log2(typical))))
+            usual_reach = _lower_median(reach[sources])
+            typical = min(_lower_median(distances), usual_reach, LARGEST)
+            radius = min(usual_reach * BEYOND_REACH, typical * RANGE, LARGEST)
+        low, high = np.clip([centre - radius, centre + radius], -LARGEST, LARGEST)
+        return cls(low, high, float(2 ** np.floor(np.log2(typical))))
 
     def edges(self, spread: Spread, n_bins: int = FINE_BINS) -> Floats:
         """The edges for the values inside, then doubling steps out to the fence, for rows not in the sample."""

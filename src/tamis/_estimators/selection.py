@@ -1,0 +1,58 @@
+"""The estimator that chooses among candidate distributions."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from tamis._core.audit import Audit
+from tamis._core.rules import Heterogeneity, Ids
+from tamis._core.tables import Table
+from tamis._estimators.column import ColumnEstimator
+from tamis._methods.selection import robust_selection, screen_selection
+
+
+class RobustSelection(ColumnEstimator):
+    """The candidate distribution that is nearest to what the good sources report.
+
+    Parameters
+    ----------
+    candidates : a list of SciPy distributions with their parameters set, continuous or discrete.
+    max_bad_share, heterogeneity, trusted, exclude : as for `RobustDistribution`.
+
+    Attributes
+    ----------
+    best_index_ : the place of the nearest candidate in the list.
+    distances_, pooled_ : each candidate's largest error in the probability of a set on which two
+        candidates disagree, from the trusted sources and from every row. It is at most the total variation.
+    audit_ : the `Audit` of the sources.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.stats import poisson
+    >>> visits = np.random.default_rng(0).poisson(np.repeat([3] * 14 + [9] * 6, 100))
+    >>> model = RobustSelection([poisson(2), poisson(3), poisson(4)])
+    >>> model.fit(visits, sources=np.repeat(np.arange(20), 100)).best_index_, int(model.pooled_.argmin())
+    (1, 2)
+    """
+
+    def __init__(
+        self,
+        candidates: Sequence[Any],
+        *,
+        max_bad_share: float = 0.5,
+        heterogeneity: Heterogeneity = "auto",
+        trusted: Ids = None,
+        exclude: Ids = None,
+    ) -> None:
+        super().__init__(
+            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
+        )
+        self.candidates = candidates
+
+    def _fit_table(self, table: Table) -> Self:
+        self._keep(fit := robust_selection(table, self._rules(), self.candidates))
+        self.best_index_, self.distances_ = fit.best, fit.estimate
+        return self
+
+    def _screen_table(self, table: Table) -> Audit:
+        return screen_selection(self._fitted(), table, self._rules())

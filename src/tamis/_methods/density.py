@@ -1,0 +1,190 @@
+"""A density of a column of numbers, from sources of which some are bad."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import stdtr
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.audit import Audit
+from tamis._core.errors import InputError
+from tamis._core.finding import Finder, Finding
+from tamis._core.fit import Fit
+from tamis._core.loop import sift
+from tamis._core.peers import ratio
+from tamis._core.rules import Rules
+from tamis._core.share_fit import ShareFit
+from tamis._core.tables import Counts, Table
+from tamis._core.verdict import screen
+from tamis._methods.bins import FINE_BINS, Fence, Spread, rows_for_edges
+from tamis._methods.intervals import MOST_ENTRIES, between_edges, interval_finder, merged, runs
+from tamis._methods.piecewise import Density
+
+DEGREE = 5  # on smooth laws the error falls up to here, and pieces are given up for steps where it does not
+HIGHEST_DEGREE = 7  # beyond it, coefficients of very narrow pieces overflow
+GRID = 32  # intervals of equal mass on which uncertainty is worked out
+
+
+@dataclass(frozen=True)
+class DensityFit(Fit):
+    """``estimate`` and ``pooled`` are the shares of the rows below each point of ``grid``."""
+
+    grid: Floats
+    density: Density
+    pooled_density: Density
+    shares: ShareFit  # between the points of the grid
+    edges: Floats  # of the bins that were filtered on, from fence to fence
+    counts: Counts
+
+    def band(self, x: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The confidence band for the cdf at any values: between grid points it follows the fitted cdf."""
+        cdf, on_grid = self.density.cdf(x), self.density.cdf(self.grid)
+        low, high = (cdf + np.interp(cdf, on_grid, end - on_grid) for end in self.confidence_interval(level))
+        return np.clip(low, 0, cdf), np.clip(high, cdf, 1)
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """A band that holds the cdf at all points of the grid at once."""
+        low, high = super().confidence_interval(level)
+        return low.clip(0, 1), high.clip(0, 1)
+
+    def critical_value(self, level: float) -> float:
+        """Hotelling's tube formula, for the path that the sources' errors trace along the grid."""
+        pointwise, weight = super().critical_value(level), self.audit.weight
+        if np.isinf(pointwise):
+            return pointwise
+        path = weight[:, None] * self.influence
+        path = ratio(path, np.linalg.norm(path, axis=0))
+        length = np.arccos(np.sum(path[:, 1:] * path[:, :-1], axis=0).clip(-1, 1)).sum()
+        freedom = max(1 / (weight @ weight) - 1, 1)
+
+        def excess(reach: float) -> float:
+            crossings = length / np.pi * (1 + reach**2 / freedom) ** (-freedom / 2)
+            return 2 * stdtr(freedom, -reach) + crossings - (1 - level)
+
+        return float(brentq(excess, 0, 2 * super().critical_value(1 - (1 - level) / GRID)))
+
+    def hidden_bias(self, share: float) -> float:
+        """In total variation, over unions of the grid's intervals."""
+        return self.shares.hidden_bias(share)
+
+
+def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityFit:
+    """Filters on intervals, then fits a piecewise polynomial to the rows of the trusted sources.
+
+    Assumes that most sources are good and that rows are independent within a source. After Jain and
+    Orlitsky, "Robust density estimation from batches" (ICML 2021); `interval_finder` and `fit_pieces`
+    give the departures. It reads the table's sample, and its counts in bins once or twice.
+    """
+    if not (isinstance(degree, Integral) and 0 <= degree <= HIGHEST_DEGREE):
+        raise InputError(f"degree must be a whole number from 0 to {HIGHEST_DEGREE}, not {degree!r}.")
+    rows = rows_for_edges(table)
+    excluded = rules.overrides(rows.cells.ids)[1]
+    if not rows.cells.n_rows[~excluded].any():
+        raise InputError("Every source with rows is excluded. Leave at least one in.")
+    n_bins = int(np.clip(MOST_ENTRIES // rows.cells.n_sources, 2 * GRID, FINE_BINS))
+    spread = Spread.of(rows)
+    fence = Fence.around(rows, Spread.of(rows, ~excluded) if excluded.any() else spread, ~excluded)
+    edges = _edges(fence, spread, n_bins)
+    counts = table.binned(edges)
+    cells, everyone = counts.cells, counts.cells.n_rows > 0
+    audit = sift(_finder(counts, edges, 1.0 * ~excluded), cells, rules)
+
+    # The final bins come from the kept sources alone, so that the others leave no mark on the pieces.
+    kept = audit.trust >= audit.trust.max() / 2
+    fine_edges = edges if kept[everyone].all() else _edges(fence, Spread.of(rows, kept), n_bins)
+    fine = counts if fine_edges is edges else table.binned(fine_edges)
+    grid, shares = _on_grid(fine, fine_edges, audit)
+    estimate = np.cumsum(shares.estimate)[:-1]
+    return DensityFit(
+        estimate=estimate,
+        pooled=np.cumsum(shares.pooled)[:-1],
+        audit=_count_strays(audit, counts),
+        influence=np.cumsum(shares.influence.toarray(), axis=1)[:, :-1] - estimate,
+        grid=grid,
+        density=_density(fine, fine_edges, audit.weight, kept, int(degree), fence),
+        pooled_density=_density(counts, edges, cells.n_rows, everyone, int(degree), fence),
+        shares=shares,
+        edges=edges,
+        counts=counts,
+    )
+
+
+def screen_density(fit: DensityFit, new: Table, rules: Rules) -> Audit:
+    """Audits new sources against a fit."""
+    counts = new.binned(fit.edges)
+    trust = np.pad(fit.audit.trust, (0, counts.cells.n_sources))
+    return screen(_finder(fit.counts.join(counts), fit.edges, trust), fit.audit, counts.cells, rules)
+
+
+def _edges(fence: Fence, spread: Spread, n_bins: int) -> Floats:
+    edges = fence.edges(spread, n_bins)
+    if not len(edges):
+        raise InputError(
+            f"The rows that count all equal {spread.values[spread.places([0.5])[0]]:g}, "
+            "and a single value has no density. Check the column, or estimate a distribution of categories."
+        )
+    return edges
+
+
+def _finder(counts: Counts, edges: Floats, trust: Floats) -> Finder:
+    intervals, strays = interval_finder(counts, between_edges(edges), trust), _strays(counts)
+    n_rows = counts.cells.n_rows
+
+    def describe(sources: Ints) -> list[str]:
+        return [
+            f"{strays[i]:,.0f} of {n_rows[i]:,.0f} rows lie outside {edges[0]:.3g} to {edges[-1]:.3g}, "
+            "farther than any tail of the other sources' values could reach"
+            for i in sources
+        ]
+
+    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        if suspects is None and strays.any():
+            # One such row is proof, so its sampling error is next to nothing.
+            error = np.where(n_rows > 0, 1e-3, np.inf)
+            yield Finding("having impossibly far values", 1.0 * (strays > 0), error, describe)
+        yield from intervals(trust, suspects)
+
+    return find
+
+
+def _strays(counts: Counts) -> Floats:
+    """Per source, its rows beyond the fence."""
+    outside = np.r_[1.0, np.zeros(len(counts.categories) - 2), 1.0]
+    return counts.cells.total(counts.table @ outside)
+
+
+def _count_strays(audit: Audit, counts: Counts) -> Audit:
+    """Rows beyond the fence never reach the density, even from sources that keep their weight."""
+    n_strays = int(_strays(counts) @ (audit.weight > 0))
+    return replace(audit, dropped={**audit.dropped, "impossibly far value": n_strays}) if n_strays else audit
+
+
+def _on_grid(counts: Counts, edges: Floats, audit: Audit) -> tuple[Floats, ShareFit]:
+    mass = _mass(counts, audit.weight)
+    occupied = np.flatnonzero(mass)
+    # An empty bin joins the next occupied one, so that no interval of the grid is empty.
+    run = runs(mass[occupied], GRID)[
+        np.searchsorted(occupied, np.arange(len(mass))).clip(0, len(occupied) - 1)
+    ]
+    return edges[np.diff(run) > 0], ShareFit.weighed(merged(counts, run), audit)
+
+
+def _mass(counts: Counts, weights: Floats) -> Floats:
+    return counts.cells.share_out(weights) / counts.cells.sizes @ counts.table
+
+
+def _density(
+    counts: Counts, edges: Floats, weights: Floats, kept: Mask, degree: int, fence: Fence
+) -> Density:
+    """Of the weighted sources, over the range of the kept ones."""
+    occupied = np.flatnonzero(_mass(counts, 1.0 * kept)[1:-1])
+    first, stop = occupied[0], occupied[-1] + 1
+    # Kish's effective number of rows, which decides how many pieces the data can pay for.
+    n_rows = weights.sum() / ratio(weights**2, counts.cells.n_rows).sum()
+    return Density(
+        edges[first : stop + 1], n_rows * _mass(counts, weights)[1:-1][first:stop], degree, fence.unit
+    )
