@@ -1,0 +1,52 @@
+"""The `tamis` command. Nothing heavy is imported until there is work to do, so that help is quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+BAD_INPUT = 2
+# As a shell reports a program that a signal ended: 128 and the signal's number.
+INTERRUPTED, BROKEN_PIPE = 130, 141
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Runs one command line, and returns its exit status."""
+    try:
+        return _dispatch(sys.argv[1:] if words is None else list(words))
+    except KeyboardInterrupt:
+        print("tamis: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+
+
+def _dispatch(words: list[str]) -> int:
+    from cyclopts import CycloptsError, UnusedCliTokensError
+
+    from tamis._answers.text import visible
+    from tamis._cli.commands import app
+    from tamis._core.errors import InputError
+
+    try:
+        command, arguments, _ = app.parse_args(words, print_error=False, exit_on_error=False)
+        if job := command(*arguments.args, **arguments.kwargs):
+            from tamis._cli.run import run
+
+            run(job, words)
+    except CycloptsError as error:
+        quote = (
+            " Give one FILE; to read several, quote a pattern."
+            if isinstance(error, UnusedCliTokensError)
+            else ""
+        )
+        message = f"{' '.join(str(error).split())}{quote} See {' '.join(['tamis', *(error.command_chain or ())])} --help."
+    except InputError as error:
+        message = str(error)
+    except MemoryError:
+        message = "There is not enough memory for this table. Use fewer rows, sources or columns."
+    else:
+        return 0
+    print(f"tamis: {visible(message)}", file=sys.stderr)
+    return BAD_INPUT

@@ -1,0 +1,100 @@
+"""The options that the commands share, and the job that a command line comes down to."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter, Token, validators
+
+from tamis._cli.reading import Options
+
+COLUMNS, MODEL, SOURCES, OUTPUT, READING = (
+    Group(name, sort_key=place)
+    for place, name in enumerate(["Table", "Model", "Judging the sources", "Output", "Reading the file"])
+)
+
+
+def _split(_: Any, tokens: Sequence[Token]) -> tuple[str, ...]:
+    """Names between commas, as in a CSV row: one that holds a comma goes in double quotes."""
+    rows = csv.reader((token.value.replace("\n", " ") for token in tokens), skipinitialspace=True)
+    names = tuple(name.strip() for row in rows for name in row if name.strip())
+    if not names:
+        raise ValueError("Name at least one.")
+    return names
+
+
+File = Annotated[str, Parameter(group=COLUMNS, allow_leading_hyphen=True)]
+Column = Annotated[str, Parameter(group=COLUMNS, metavar="COL")]
+MaybeColumn = Annotated[str | None, Parameter(group=COLUMNS, metavar="COL")]
+Columns = Annotated[
+    tuple[str, ...], Parameter(group=COLUMNS, metavar="COL,…", converter=_split, show_default=False)
+]
+Ids = Annotated[tuple[str, ...], Parameter(metavar="ID,…", converter=_split, show_default=False)]
+Share = Annotated[float, Parameter(metavar="SHARE", validator=validators.Number(gt=0, lt=1))]
+Output = Annotated[Path | None, Parameter(metavar="FILE")]
+Reading = Annotated[Options, Parameter(name="*", group=READING, show_default=False)]
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    source: Column
+    "The column that says where each row came from."
+    count: MaybeColumn = None
+    "A column that says how many rows each row stands for."
+    strata: MaybeColumn = None
+    "A column of groups, such as regions. Sources are compared within them."
+
+
+@Parameter(name="*", group=SOURCES)
+@dataclass(frozen=True, kw_only=True)
+class Judging:
+    trusted: Ids = ()
+    "Sources known to be good. A few settle a split, even against a majority."
+    exclude: Ids = ()
+    "Sources to leave out, whatever their data."
+    max_bad_share: Annotated[
+        float, Parameter(metavar="SHARE", validator=validators.Number(gte=0, lte=0.5))
+    ] = 0.5
+    "The most that may be removed. A bound, never a quota."
+    heterogeneity: Literal["auto", "0"] = "auto"
+    "0 says that good sources differ by chance alone, which real ones seldom do."
+
+
+@Parameter(name="*", group=OUTPUT)
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    json: bool = False
+    "Print everything as JSON."
+    report: Output = None
+    "Write one offline HTML page, with pictures."
+    audit: Output = None
+    "Write a CSV row for each source: its trust, weight, flag and reason."
+    cleaned: Output = None
+    "Write the input's rows, in its format, without flagged or excluded sources."
+    level: Share = 0.95
+    "The level of the confidence intervals."
+    hidden_share: Share = 0.1
+    "Bound the bias that this share of unnoticed bad sources could cause."
+
+    def files(self) -> dict[str, Path]:
+        named = {"--report": self.report, "--audit": self.audit, "--cleaned": self.cleaned}
+        return {option: path for option, path in named.items() if path is not None}
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to read, which analysis to run on it, and where the results go."""
+
+    analysis: str  # the name of a function in `analyses`
+    file: str
+    layout: Layout
+    judging: Judging
+    outputs: Outputs
+    reading: Options
+    numbers: Sequence[str] = ()  # columns of numbers; a target comes last
+    label: str | None = None  # a column of text
+    settings: Mapping[str, Any] = field(default_factory=dict)  # the analysis's own
+    drill_share: float | None = None

@@ -1,0 +1,71 @@
+"""The files that a command writes. None may replace an input or another, and all appear together."""
+
+import csv
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from tamis._cli.options import Outputs
+from tamis._cli.reading.dataset import Dataset
+from tamis._core.errors import InputError
+from tamis.report.files import check_writable, draft_of
+from tamis.report.summary import Summary
+
+# What a spreadsheet would run as a formula. A signed number is harmless, and stays as it is.
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
+_STREAMS = {0: "standard input", 1: "standard output"}
+
+
+def check_outputs(files: Mapping[str, Path], inputs: Sequence[Path]) -> None:
+    taken = {_identity(path): "the input" for path in inputs}
+    for descriptor, stream in _STREAMS.items():
+        with suppress(OSError):  # the stream is closed
+            status = os.fstat(descriptor)
+            taken[status.st_dev, status.st_ino] = stream
+    for option, path in files.items():
+        if str(path) == "-":
+            raise InputError(
+                f"{option} writes a file, so give it a name. For standard output there is --json."
+            )
+        check_writable(path)
+        if (owner := taken.setdefault(_identity(path), option)) != option:
+            raise InputError(f"{option} {path} would overwrite {owner}. Name another file.")
+
+
+def write_outputs(outputs: Outputs, summary: Summary, data: Dataset) -> None:
+    audit = summary.answer.audit
+    try:
+        with ExitStack() as drafts:
+            if outputs.report:
+                from tamis.report.page import render
+
+                drafts.enter_context(draft_of(outputs.report)).write_text(render(summary), encoding="utf-8")
+            if outputs.audit:
+                _write_audit(summary.source_columns(), drafts.enter_context(draft_of(outputs.audit)))
+            if outputs.cleaned:
+                gone = audit.source[audit.flagged | audit.excluded].tolist()
+                data.write_without(gone, drafts.enter_context(draft_of(outputs.cleaned)))
+    except OSError as error:
+        names = ", ".join(map(str, outputs.files().values()))
+        raise InputError(f"Cannot write {names}: {error.strerror}. Name another place.") from None
+
+
+def _identity(path: Path) -> object:
+    """The same for all names of one file. Some file systems ignore case, so names of new files do too."""
+    if not path.exists():
+        return str(path.resolve()).casefold()
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _write_audit(columns: dict[str, list[Any]], path: Path) -> None:
+    for name in ("source", "reason"):
+        columns[name] = [f"'{text}" if _FORMULA.match(text) else text for text in columns[name]]
+    # The byte-order mark tells a spreadsheet the encoding; the quotes stop it from splitting at a semicolon.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(columns)
+        writer.writerows(zip(*columns.values(), strict=True))

@@ -1,0 +1,107 @@
+"""A summary as text. Everything reaches rich as `Text`, which is never read as markup."""
+
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from tamis._answers.records import Curves, Entries
+from tamis._answers.text import numbers_to_within, visible
+from tamis._core.audit import Verdict
+from tamis.report import estimates, sources
+from tamis.report.sections import Grid, Section
+from tamis.report.summary import Summary
+
+MOST_ENTRIES, MOST_SOURCES, MOST_STRATA = 20, 10, 10  # about a screenful in all
+WIDEST = 100
+LONGEST_NAME = 40
+BLOCKS = " ▁▂▃▄▅▆▇█"
+PICTURE_WIDTH, PICTURE_HEIGHT = 64, 3
+COLOURS = {Verdict.CONSISTENT: "green", Verdict.FILTERED: "cyan"}
+
+
+def render(summary: Summary) -> str:
+    console = Console()
+    console.width = min(console.width, WIDEST) if console.is_terminal else WIDEST
+    with console.capture() as captured:
+        for part in _parts(summary):
+            console.print(part)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def emit(text: str) -> None:
+    """Prints, with a question mark for any character that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
+
+
+def _parts(summary: Summary) -> Iterator[RenderableType]:
+    answer, audit = summary.answer, summary.answer.audit
+    estimate = estimates.estimate_section(summary, summary.settings.get("k", MOST_ENTRIES))
+    yield from _section(Section(answer.title, estimate.grid, estimate.notes))
+    if isinstance(answer, Entries) and answer.curves:
+        yield from _picture(answer.curves)
+    verdict = Text(f"{audit.verdict}. ", f"bold {COLOURS.get(audit.verdict, 'yellow')}") + Text("")
+    yield _facts(
+        {
+            "Verdict": Text.assemble(verdict, visible(audit.note)),
+            "Hidden bias": _text(estimates.hidden_bias(summary)),
+        }
+    )
+    yield ""
+    yield from _section(sources.flagged_section(audit, MOST_SOURCES))
+    if strata := sources.strata_section(audit, MOST_STRATA):
+        yield from _section(strata)
+    if summary.drill:
+        drill = sources.drill_section(summary.drill)
+        yield from _section(
+            Section(drill.title, drill.grid, [*drill.notes, sources.drill_outcome(summary.drill)])
+        )
+    yield _facts({name: _text(fact) for name, fact in sources.input_facts(summary.input).items()})
+
+
+def _section(section: Section) -> Iterator[RenderableType]:
+    yield _text(section.title, "bold")
+    if section.grid:
+        yield _grid(section.grid)
+    yield from map(_text, section.notes)
+    yield ""
+
+
+def _grid(grid: Grid) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for name, side in zip(grid.header, grid.align, strict=True):
+        table.add_column(_text(name), justify="left" if side == "<" else "right", overflow="fold")
+    for name, *rest in grid.rows:
+        table.add_row(Text(visible(name, LONGEST_NAME)), *map(_text, rest))
+    return table
+
+
+def _facts(facts: dict[str, Text]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, fact in facts.items():
+        table.add_row(name, fact)
+    return table
+
+
+def _picture(curves: Curves) -> Iterator[RenderableType]:
+    """The estimated and the pooled density, on one scale."""
+    heights = np.array(
+        [[part.mean() for part in np.array_split(c, PICTURE_WIDTH)] for c in (curves.estimate, curves.pooled)]
+    )
+    eighths = np.rint(heights / heights.max() * 8 * PICTURE_HEIGHT).astype(int)
+    for label, row, colour in zip(("estimate", "pooled"), eighths, ("cyan", "yellow"), strict=True):
+        for floor in reversed(range(PICTURE_HEIGHT)):
+            bars = "".join(BLOCKS[height] for height in np.clip(row - 8 * floor, 0, 8))
+            yield Text.assemble(f"{'' if floor else label:10}", (bars, colour), no_wrap=True)
+    low, high = map(numbers_to_within(np.ptp(curves.x) / 10, curves.x[-1]), curves.x[[0, -1]])
+    yield Text(f"{'':10}{low}{high:>{PICTURE_WIDTH - len(low)}}\n", "dim")
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(visible(text), style)

@@ -1,0 +1,145 @@
+"""Attacks to plant in a real table. Each takes a strength, and changes only the cells of one bloc."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.cells import membership
+from tamis._core.errors import InputError
+from tamis._core.fit import Fit
+from tamis._core.tables import Counts, Rows
+
+N_STRENGTHS = 8
+WEAKEST = 0.25  # standard errors of a median source: too little to see, or to matter
+STRONGEST = 8.0  # standard deviations of a row: plain to the naked eye
+MOST_TARGETS = 100  # moved rows go to the commonest categories only, which keeps a huge table sparse
+
+
+@dataclass(frozen=True)
+class Attack:
+    story: str  # what the bloc does
+    plant: Callable[[float], Any]  # from a strength to the attacked table
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The attacks on one table, and how to measure what they do."""
+
+    attacks: Mapping[str, Attack]
+    strengths: Floats
+    strength_unit: str
+    bias: Callable[[Floats], float]  # from a change in the estimate
+    bias_unit: str
+
+
+def on_categories(counts: Counts, fit: Fit, bloc: Ints) -> Plan:
+    """The bloc's sources change a share of their answers."""
+    common = np.argsort(-fit.estimate, kind="stable")[:MOST_TARGETS]
+    if len(common) < 2:
+        raise InputError("A drill needs two categories or more to move rows between. Name another column.")
+    rank, favourite = np.arange(len(common)), min(len(common), 10) - 1
+    place = _places(bloc, counts.cells.n_sources)[counts.cells.source]
+    cells = np.argsort(place, kind="stable")[np.count_nonzero(place < 0) :]
+
+    def move(odds: Floats | Mask, share: float) -> Counts:
+        rng, own = np.random.default_rng(0), counts.table[cells].sorted_indices()
+        taken = sparse.csr_array(
+            (rng.binomial(own.data.astype(int), share), own.indices, own.indptr), own.shape
+        )
+        given = rng.multinomial(taken.sum(axis=1), odds / odds.sum())
+        change = sparse.csr_array(given) @ membership(common, own.shape[1]).T - taken
+        return replace(counts, table=sparse.csr_array(counts.table + membership(cells, len(place)) @ change))
+
+    moves = {
+        "promote": (
+            f"change answers to {counts.categories.tolist()[common[favourite]]!r}",
+            rank == favourite,
+        ),
+        "lean": ("lean towards half of the values", (fit.estimate[common] + 1e-12) * (rank % 2)),
+        "careless": ("answer at random", rank >= 0),
+    }
+    attacks = {name: Attack(story, partial(move, odds)) for name, (story, odds) in moves.items()}
+    strengths = _ladder(WEAKEST / np.sqrt(counts.cells.typical), 1.0)
+    return Plan(attacks, strengths, "share of rows changed", lambda d: np.abs(d).sum() / 2, "total variation")
+
+
+def on_numbers(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
+    """The bloc's sources misreport the first column."""
+    own, place = rows.values[:, 0], _places(bloc, rows.cells.n_sources)[rows.source]
+    centre, spread = fit.estimate[0], _spread_about(fit.estimate[0], own, rows.weights(fit.audit.weight))
+    forgeries = {
+        "shift": ("read too high, all by the same amount", lambda step: own + step),
+        "drift": (
+            "read too high, each by its own amount",
+            lambda step: own + step * (2 * place + 1) / len(bloc),
+        ),
+        "stuck": ("repeat one value above the mean", lambda step: np.full(len(own), centre + step)),
+    }
+    attacks = _overwriting(rows, 0, place >= 0, forgeries)
+    unit = "the column's units"
+    return Plan(attacks, _steps(rows, spread), unit, lambda change: abs(change[0]), unit)
+
+
+def on_lines(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
+    """The bloc's sources misreport the target. The line has its coefficients first, then its intercept."""
+    weights, own = rows.weights(fit.audit.weight), rows.values[:, -1]
+
+    def predict(line: Floats) -> Floats:
+        return rows.values[:, :-1] @ line[:-1] + line[-1]
+
+    first, fitted = rows.values[:, 0], predict(fit.estimate)
+    lever = (first - weights @ first) / _spread_about(weights @ first, first, weights)
+    forgeries = {
+        "offset": ("report a target that is too high", lambda step: own + step),
+        "tilt": ("steepen the first feature's slope", lambda step: own + step * lever),
+        "forge": ("make up noise-free rows on a steeper line", lambda step: fitted + step * lever),
+    }
+    attacks = _overwriting(rows, -1, np.isin(rows.source, bloc), forgeries)
+    strengths, unit = _steps(rows, _spread_about(fitted, own, weights)), "the target's units"
+    return Plan(attacks, strengths, unit, lambda d: _root_mean_square(predict(d), weights), unit)
+
+
+def _overwriting(
+    rows: Rows, column: int, in_bloc: Mask, forgeries: Mapping[str, tuple[str, Callable[[float], Floats]]]
+) -> dict[str, Attack]:
+    def plant(forge: Callable[[float], Floats], step: float) -> Rows:
+        values = rows.values.astype(float)
+        values[in_bloc, column] = forge(step)[in_bloc]
+        return replace(rows, values=values)
+
+    return {name: Attack(story, partial(plant, forge)) for name, (story, forge) in forgeries.items()}
+
+
+def _steps(rows: Rows, spread: float) -> Floats:
+    return _ladder(WEAKEST * spread / np.sqrt(rows.cells.typical), STRONGEST * spread)
+
+
+def _ladder(low: float, high: float) -> Floats:
+    return np.array([float(f"{step:.2g}") for step in np.geomspace(low, high, N_STRENGTHS)])
+
+
+def _spread_about(centre: Any, values: Floats, weights: Floats) -> float:
+    spread = _root_mean_square(values - centre, weights)
+    if spread <= 1e-13 * np.abs(values[weights > 0]).max():
+        raise InputError(
+            "A drill sizes its attacks by the data's own scatter, and there is none. "
+            "Name columns that vary, and that no line fits exactly."
+        )
+    return spread
+
+
+def _root_mean_square(values: Floats, weights: Floats) -> float:
+    kept = weights > 0
+    return float(np.hypot.reduce(np.sqrt(weights[kept]) * np.abs(values[kept])))
+
+
+def _places(bloc: Ints, n_sources: int) -> Ints:
+    """Each source's place in the bloc, or -1."""
+    place = np.full(n_sources, -1)
+    place[bloc] = np.arange(len(bloc))
+    return place

@@ -1,0 +1,105 @@
+"""A fire drill: attacks of rising strength, planted in the user's own table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints, Labels
+from tamis._core.errors import InputError
+from tamis._core.fit import Fit
+from tamis._core.tables import Counts, Rows
+from tamis._methods.attacks import Plan
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One attack at one strength. Biases are distances from the same answer on the untouched table."""
+
+    attack: str
+    strength: float
+    caught: float  # the share of the bloc that was flagged
+    bias: float
+    pooled_bias: float
+    others_flagged: int  # sources outside the bloc that the untouched table does not flag
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Drill:
+    """What a bloc of bad sources could do to this table, and what would be noticed.
+
+    Attributes
+    ----------
+    bloc : the ids of the sources that were made to attack.
+    attacks : what the bloc does, by the name of the attack.
+    trials : the outcome of each attack at each strength, weakest first.
+    strength_unit, bias_unit : what the strengths and the biases are measured in.
+    """
+
+    bloc: Labels
+    attacks: dict[str, str]
+    trials: tuple[Trial, ...]
+    strength_unit: str
+    bias_unit: str
+
+    @property
+    def worst(self) -> Trial:
+        """The trial that left the most bias."""
+        return max(self.trials, key=lambda trial: trial.bias)
+
+
+def run_drill(
+    table: Counts | Rows,
+    fit: Fit,
+    refit: Callable[[Any], Fit],
+    planner: Callable[[Any, Fit, Ints], Plan],
+    share: float,
+    on_trial: Callable[[int, int], None] = lambda done, total: None,
+) -> Drill:
+    """Turns a share of the sources that ``fit`` found sound into attackers, and refits under each attack."""
+    bloc = _recruit(table, fit, share)
+    plan, trials = planner(table, fit, bloc), []
+    bystanders = ~fit.audit.flagged
+    bystanders[bloc] = False
+    for name, attack in plan.attacks.items():
+        for strength in plan.strengths.tolist():
+            on_trial(len(trials), len(plan.attacks) * len(plan.strengths))
+            attacked = refit(attack.plant(strength))
+            flagged = attacked.audit.flagged
+            trial = Trial(
+                attack=name,
+                strength=strength,
+                caught=float(flagged[bloc].mean()),
+                bias=float(plan.bias(attacked.estimate - fit.estimate)),
+                pooled_bias=float(plan.bias(attacked.pooled - fit.pooled)),
+                others_flagged=int(flagged[bystanders].sum()),
+                verdict=attacked.audit.verdict.value,
+            )
+            trials.append(trial)
+    stories = {name: attack.story for name, attack in plan.attacks.items()}
+    return Drill(fit.audit.source[np.sort(bloc)], stories, tuple(trials), plan.strength_unit, plan.bias_unit)
+
+
+def _recruit(table: Counts | Rows, fit: Fit, share: float) -> Ints:
+    """Sources evenly spaced by size, then by content: a typical bloc, which no renaming or seed can change."""
+    if not 0 < share < 0.5:
+        raise InputError(f"The bloc's share must lie between 0 and 0.5, such as 0.2, not {share!r}.")
+    audit = fit.audit
+    ranked = np.lexsort((_content(table), audit.n_rows))
+    free = ranked[((audit.trust >= 0.5) & ~audit.trusted)[ranked]]
+    size = max(round(share * np.count_nonzero(audit.n_rows)), 1)
+    if size > len(free) or 2 * size >= np.count_nonzero(audit.trust >= 0.5):
+        raise InputError(
+            f"A bloc of {size:,} would leave no majority of sound sources. "
+            "Lower the share, or use a table with more sources."
+        )
+    return free[((np.arange(size) + 0.5) * len(free) / size).astype(int)]
+
+
+def _content(table: Counts | Rows) -> Floats:
+    """A number per source that tells apart those of equal size."""
+    if isinstance(table, Counts):
+        return table.cells.total(table.table @ np.sqrt(np.arange(2, len(table.categories) + 2)))
+    return table.cells.total(table.cell_means(table.values[:, -1]))

@@ -1,0 +1,121 @@
+"""The estimate against the pooled one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from tamis._answers.models import answer_of
+from tamis._answers.records import Curves, Entries, Lines
+from tamis._answers.text import numbers_to_within, visible
+from tamis._core.arrays import Floats
+from tamis.plot._style import ESTIMATE, FAINT, LITERAL, LONGEST_NAME, MUTED, POOLED, legend_above, prepare
+
+MOST_BARS = 12
+MOST_SCALES = 6  # rows that carry their own numbers need twice the room
+MOST_COLOURS = 10
+
+
+def estimate(
+    model: Any, ax: Axes | None = None, *, level: float = 0.95, names: Sequence[str] | None = None
+) -> Axes:
+    """A fitted model's estimate, with its interval at ``level``, beside what pooling every row gives.
+
+    Shares are drawn as bars and a density as a curve. Means, coefficients and lines get a row each, on its
+    own scale, since their units differ. ``names`` labels the columns of a model that was fitted on an array.
+    """
+    answer, ax = answer_of(model, names), prepare(ax)
+    if isinstance(answer, Lines):
+        _lines(ax, answer)
+    elif answer.curves:
+        _curves(ax, answer.curves)
+    else:
+        low, high = answer.interval(level) if answer.interval else (answer.estimate, answer.estimate)
+        (_bars if answer.are_shares else _dots)(ax, answer, low, high)
+    return ax
+
+
+def _bars(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
+    shown = answer.leading(MOST_BARS)
+    y = _rows(ax, [answer.names[i] for i in shown], len(answer.names))
+    ax.barh(y - 0.19, answer.estimate[shown], 0.36, color=ESTIMATE, label="estimate")
+    ax.barh(y + 0.19, answer.pooled[shown], 0.36, color=POOLED, alpha=0.75, label="pooled")
+    ax.hlines(y - 0.19, low[shown], high[shown], color="#10202b", lw=1.2)
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.locator_params(axis="x", nbins=5)
+    ax.grid(axis="x", color=FAINT, lw=0.5)
+    legend_above(ax)
+
+
+def _curves(ax: Axes, curves: Curves) -> None:
+    ax.fill_between(curves.x, curves.estimate, color=ESTIMATE, alpha=0.12, lw=0)
+    ax.plot(curves.x, curves.estimate, color=ESTIMATE, lw=1.8, label="estimate")
+    ax.plot(curves.x, curves.pooled, color=POOLED, lw=1.4, ls="--", label="pooled")
+    ax.set_ylim(bottom=0)
+    ax.set_ylabel("Density", color=MUTED)
+    ax.locator_params(nbins=6)
+    legend_above(ax)
+
+
+def _dots(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
+    shown = answer.leading(MOST_SCALES)
+    y = _rows(ax, [answer.names[i] for i in shown], len(answer.names))
+    values = np.array([answer.estimate, answer.pooled, low, high])[:, shown]
+    places = _own_scales(ax, y, values)
+    ax.hlines(y, places[2], places[3], color=ESTIMATE, lw=5, alpha=0.3)
+    ax.scatter(places[0], y, s=46, color=ESTIMATE, zorder=3, label="estimate")
+    _pooled_marks(ax, places[1], y)
+    for row in y:
+        write = numbers_to_within((values[3, row] - values[2, row]) / 2, values[0, row])
+        _annotate(ax, write(values[0, row]), places[0, row], row, ESTIMATE, above=True)
+        _annotate(ax, write(values[1, row]), places[1, row], row, MUTED, above=False)
+    legend_above(ax)
+
+
+def _lines(ax: Axes, answer: Lines) -> None:
+    y = _rows(ax, answer.names[:MOST_SCALES], len(answer.names))
+    values = np.vstack([answer.estimate, answer.pooled])[:, :MOST_SCALES]
+    places = _own_scales(ax, y, values)
+    for i, share in enumerate(answer.shares):
+        colour, label = (
+            (colormaps["tab10"](i), f"line {i + 1} ({share:.0%})") if i < MOST_COLOURS else (MUTED, None)
+        )
+        ax.plot(places[i], y, "o-", color=colour, lw=0.8, ms=4 + 5 * np.sqrt(share), alpha=0.85, label=label)
+    _pooled_marks(ax, places[-1], y)
+    for row in y:
+        write = numbers_to_within(np.ptp(values[:, row]) / 10, values[0, row])
+        for end in {values[:, row].argmin(), values[:, row].argmax()}:
+            _annotate(ax, write(values[end, row]), places[end, row], row, MUTED, above=True)
+    legend_above(ax)
+
+
+def _rows(ax: Axes, names: Sequence[str], total: int) -> Any:
+    y = np.arange(len(names))
+    ax.set_yticks(y, [visible(name, LONGEST_NAME) for name in names], **LITERAL)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    if total > len(names):
+        ax.set_xlabel(f"{len(names)} of {total:,} shown", color=MUTED)
+    return y
+
+
+def _own_scales(ax: Axes, y: Any, values: Floats) -> Floats:
+    """Each column of values, stretched to run from 0 to 1. Unbounded ones run off the side."""
+    finite = np.where(np.isfinite(values), values, values[0])
+    least, span = finite.min(axis=0), np.ptp(finite, axis=0)
+    ax.set(xlim=(-0.2, 1.2), xticks=[])
+    ax.spines[["left", "bottom"]].set_visible(False)
+    ax.hlines(y, -0.15, 1.2, color=FAINT, lw=0.8, zorder=0)
+    return np.where(span > 0, (values - least) / np.where(span > 0, span, 1), 0.5).clip(-0.15, 1.2)
+
+
+def _pooled_marks(ax: Axes, x: Floats, y: Any) -> None:
+    ax.scatter(x, y, s=62, marker="D", facecolors="none", edgecolors=POOLED, lw=1.6, zorder=4, label="pooled")
+
+
+def _annotate(ax: Axes, text: str, x: float, y: float, colour: str, *, above: bool) -> None:
+    offset, align = ((0, 7), "bottom") if above else ((0, -8), "top")
+    ax.annotate(text, (x, y), offset, textcoords="offset points", ha="center", va=align, color=colour)

@@ -1,0 +1,93 @@
+"""The funnel plot (Spiegelhalter, Statistics in Medicine, 2005)."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from tamis._answers.models import audit_of
+from tamis._answers.text import visible
+from tamis._core.arrays import Floats
+from tamis._core.audit import Audit, Axis
+from tamis.plot._style import ESTIMATE, FLAGGED, LITERAL, MUTED, POOLED, legend_above, prepare
+
+LIMITS = 2, 3  # honest standard deviations: the customary 95% and 99.8% funnels
+REACH = 8  # bands; sources beyond are drawn at the edge, so that one wild source cannot flatten the funnel
+MOST_SHAPES = 1500  # more points are drawn as one image, which keeps an SVG small
+BAND_STEPS = 24
+
+
+def funnel(model: Any, ax: Axes | None = None) -> Axes:
+    """Each source's size against its deviation, with the band in which honest sources of that size lie.
+
+    ``model`` is a fitted estimator or its audit. The deviation is along the one direction that tells most,
+    so a source that was flagged for another can lie inside the band. Triangles lie beyond the edge.
+    """
+    audit, ax = audit_of(model), prepare(ax)
+    axis = audit.axis or Axis("score", audit.score, np.ones(len(audit)), 1.0)
+    known = ~np.isnan(axis.deviation) & (audit.n_rows > 0)
+    x = _sizes(ax, audit)
+    edge = _draw_band(ax, x[known], axis.band[known]) * REACH
+    size = float(np.clip(220 / np.sqrt(known.sum() + 1), 4, 24))
+    doubted = ~audit.flagged & (audit.trust < 0.5)
+    kinds = [
+        ("kept", ~audit.flagged & ~doubted, ESTIMATE),
+        ("weighed down", doubted & ~audit.excluded, POOLED),
+        ("excluded", audit.excluded, MUTED),
+        ("flagged", audit.flagged, FLAGGED),
+    ]
+    for label, members, colour in kinds:
+        if (shown := members & known).any():
+            look = {"s": size, "color": colour, "linewidths": 0, "rasterized": shown.sum() > MOST_SHAPES}
+            _draw_points(ax, x[shown], axis.deviation[shown], edge, label, look)
+    ax.set_ylabel(textwrap.fill(visible(f"Deviation in {axis.label}", 80), 44), color=MUTED, **LITERAL)
+    if known.any():
+        legend_above(ax, markerscale=np.sqrt(24 / size))
+    return ax
+
+
+def _sizes(ax: Axes, audit: Audit) -> Floats:
+    sizes = audit.n_rows[audit.n_rows > 0]
+    if sizes.min() == sizes.max():
+        ax.set_xlabel("Sources, all of one size, in order of id", color=MUTED)
+        ax.locator_params(axis="x", integer=True)
+        return np.arange(1.0, len(audit) + 1)
+    if sizes.max() > 10 * sizes.min():
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if sizes.max() < 2000 * sizes.min() else (1,)))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.locator_params(axis="x", integer=True, nbins=5)
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.set_xlabel("Rows from the source", color=MUTED)
+    return audit.n_rows.astype(float)
+
+
+def _draw_band(ax: Axes, x: Floats, band: Floats) -> float:
+    """Draws the median band of sources of like size, and returns its greatest half-width."""
+    usable = np.isfinite(band) & (band > 0)
+    if not usable.any():
+        return np.inf
+    x, band = x[usable], band[usable]
+    step = np.digitize(x, np.geomspace(x.min(), x.max(), BAND_STEPS))
+    middle, width = np.transpose(
+        [np.median([x[step == i], band[step == i]], axis=1) for i in np.unique(step)]
+    )
+    middle, width = np.r_[x.min(), middle, x.max()], np.pad(width, 1, mode="edge")
+    for limit in LIMITS:
+        label = "honest band" if limit == LIMITS[0] else None
+        ax.fill_between(middle, -limit * width, limit * width, color=ESTIMATE, alpha=0.1, lw=0, label=label)
+    ax.axhline(0, color=MUTED, lw=0.6)
+    return LIMITS[-1] * float(width.max())
+
+
+def _draw_points(ax: Axes, x: Floats, y: Floats, edge: float, label: str, look: dict[str, Any]) -> None:
+    within = np.abs(y) <= edge
+    ax.scatter(x[within], y[within], alpha=0.6 if label == "kept" else 0.85, label=label, **look)
+    for sign, marker in ((1, "^"), (-1, "v")):
+        if (beyond := sign * y > edge).any():
+            ax.scatter(
+                x[beyond], np.full(beyond.sum(), sign * edge), marker=marker, **look | {"s": 2 * look["s"]}
+            )

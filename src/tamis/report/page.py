@@ -1,0 +1,78 @@
+"""A summary as HTML, with its pictures inline."""
+
+import io
+import warnings
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from tamis import __version__, plot
+from tamis._answers.records import Entries
+from tamis._answers.text import visible
+from tamis.report import estimates, sources
+from tamis.report.summary import Summary
+
+# Rows of each table. With more, the page would be slow to open and no longer a report.
+MOST_ENTRIES, MOST_SOURCES, MOST_STRATA = 30, 200, 30
+INCHES = 4.7, 3.5  # legible both at half a desktop's width and at a phone's
+SVG = {
+    "svg.fonttype": "none",  # the browser sets the text, so it can be searched and may be in any script
+    "svg.hashsalt": "tamis",  # the same fit gives the same page
+    "font.size": 10.5,
+}
+
+
+def render(summary: Summary) -> str:
+    answer, audit, drill = summary.answer, summary.answer.audit, summary.drill
+    environment = Environment(
+        loader=PackageLoader("tamis.report", "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else visible(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        summary=summary,
+        title=answer.title,
+        audit=audit,
+        headline=sources.headline(audit),
+        effect=estimates.effect(summary),
+        hidden_bias=estimates.hidden_bias(summary),
+        flagged_rows=audit.n_rows[audit.flagged].sum() / audit.n_rows.sum(),
+        estimate=estimates.estimate_section(summary, MOST_ENTRIES),
+        estimate_picture=_svg(lambda ax: plot.estimate(answer, ax, level=summary.level), _height(summary)),
+        funnel_picture=_svg(lambda ax: plot.funnel(audit, ax)),
+        flagged=sources.flagged_section(audit, MOST_SOURCES),
+        strata=sources.strata_section(audit, MOST_STRATA),
+        drill=drill and sources.drill_section(drill),
+        drill_outcome=drill and sources.drill_outcome(drill),
+        drill_picture=drill and _svg(lambda ax: plot.drill(drill, ax)),
+        input=sources.input_facts(summary.input),
+        versions={"tamis": __version__, "NumPy": version("numpy"), "SciPy": version("scipy")},
+    )
+
+
+def _height(summary: Summary) -> float:
+    """A picture with a row for each of a few entries needs less than the full height."""
+    answer = summary.answer
+    if isinstance(answer, Entries) and answer.curves:
+        return INCHES[1]
+    per_row = 0.4 if isinstance(answer, Entries) and answer.are_shares else 0.65
+    return min(0.9 + per_row * len(answer.names), 4.4)
+
+
+def _svg(draw: Callable[[Any], Any], height: float = INCHES[1]) -> Markup:
+    with matplotlib.style.context(["default", SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser has fonts of its own
+        figure, out = Figure((INCHES[0], height), layout="constrained"), io.StringIO()
+        draw(figure.subplots())
+        no_metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        figure.savefig(out, format="svg", dpi=200, transparent=True, metadata=no_metadata)
+    # Matplotlib has escaped the labels. What precedes the element is for a file of its own.
+    return Markup("<svg" + out.getvalue().partition("<svg")[2])

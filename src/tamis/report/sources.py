@@ -1,0 +1,129 @@
+"""The audit, the drill and the input, in words and as tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from tamis._answers.text import counted, number, visible
+from tamis._core.audit import Audit, Verdict
+from tamis._methods.drill import Drill
+from tamis.report.sections import Grid, Section, left_out
+
+MOST_NAMED = 5  # ids or files in one sentence
+
+
+def headline(audit: Audit) -> str:
+    """The verdict in one sentence."""
+    flagged, total = int(audit.flagged.sum()), counted(len(audit), "source")
+    match audit.verdict:
+        case Verdict.SPLIT:
+            return "The sources fall into two camps, too close in size to call."
+        case Verdict.INCONCLUSIVE:
+            return "This data does not settle which sources are sound."
+        case _ if flagged:
+            return f"{flagged:,} of {total} {'stands apart and is' if flagged == 1 else 'stand apart and are'} left out."
+        case Verdict.FILTERED:
+            return f"Some of the {total} count for less, but none is flagged."
+        case _:
+            return f"None of the {total} stands apart."
+
+
+def flagged_section(audit: Audit, most: int) -> Section:
+    flagged = np.flatnonzero(audit.flagged)
+    shown = flagged[np.argsort(-audit.score[flagged], kind="stable")[:most]]
+    rows = [
+        [str(audit.source[i]), f"{audit.n_rows[i]:,}", _score(audit.score[i]), audit.reason[i]] for i in shown
+    ]
+    notes = (
+        left_out(len(flagged), len(shown), "flagged sources", "the audit")
+        if rows
+        else ["No source is flagged."]
+    )
+    doubted = (audit.trust < 0.5) & (audit.n_rows > 0) & ~audit.flagged & ~audit.excluded
+    for members, label in [
+        (doubted, "Weighed down, on evidence too weak for a flag"),
+        (audit.trusted, "Trusted by the user"),
+        (audit.excluded, "Excluded by the user"),
+    ]:
+        notes += [f"{label}: {_some(audit.source[members].tolist())}."] if members.any() else []
+    return Section(
+        "Flagged sources", Grid(["Source", "Rows", "Score", "Reason"], rows, "<>><") if rows else None, notes
+    )
+
+
+def strata_section(audit: Audit, most: int) -> Section | None:
+    if (strata := audit.strata) is None:
+        return None
+    # Ranked as if each stratum had one more sound source, so that "1 of 1" does not crowd out "40 of 50".
+    shown = np.lexsort((-strata.n_sources, -strata.n_flagged / (strata.n_sources + 1)))[:most]
+    rates = strata.flag_rate
+    rows = [
+        [str(strata.name[i]), f"{strata.n_sources[i]:,}", f"{strata.n_flagged[i]:,}", f"{rates[i]:.1%}"]
+        for i in shown
+    ]
+    notes = left_out(len(rates), len(shown), "strata", "--json")
+    if (alone := strata.name[strata.n_sources == 1]).size:
+        notes.append(f"Strata with one source, which has no peers there: {_some(alone.tolist())}.")
+    return Section("Flags by stratum", Grid(["Stratum", "Sources", "Flagged", "Rate"], rows, "<>>>"), notes)
+
+
+def drill_outcome(drill: Drill) -> str:
+    worst, pooled = drill.worst, max(trial.pooled_bias for trial in drill.trials)
+    return (
+        f"With {counted(len(drill.bloc), 'source')} made to attack, the estimate moved by at most "
+        f"{number(worst.bias)} ({drill.bias_unit}), under “{worst.attack}” at strength {worst.strength:g}. "
+        f"The pooled one moved by up to {number(pooled)}."
+    )
+
+
+def drill_section(drill: Drill) -> Section:
+    rows = [
+        [
+            t.attack,
+            f"{t.strength:g}",
+            f"{t.caught:.0%}",
+            f"{t.others_flagged:,}",
+            number(t.bias),
+            number(t.pooled_bias),
+        ]
+        for t in drill.trials
+    ]
+    notes = [f"{name}: the bloc's sources {story}." for name, story in drill.attacks.items()]
+    notes.append(
+        f"Strength: {drill.strength_unit}. Bias: {drill.bias_unit}, from the answer on the untouched table."
+    )
+    header = ["Attack", "Strength", "Bloc flagged", "Others flagged", "Bias left", "Pooled bias"]
+    return Section("Drill", Grid(header, rows, "<>>>>>"), notes)
+
+
+def input_facts(record: Mapping[str, Any]) -> dict[str, str]:
+    """How the input was read, and what became of its rows."""
+    rest = dict(record)
+    files, used, dropped = rest.pop("files", []), rest.pop("rows_used"), rest.pop("rows_dropped")
+    causes = ", ".join(f"{count:,} ({cause})" for cause, count in dropped.items())
+    how = [
+        value if key == "format" else f"{key.replace('_', ' ')} {_setting(value)}"
+        for key, value in rest.items()
+    ]
+    facts = {
+        "Input": "standard input" if files == ["-"] else _some(files),
+        "Read as": ", ".join(how),
+        "Rows": f"{used:,} used; " + (f"left out: {causes}" if dropped else "none left out"),
+    }
+    return {name: fact for name, fact in facts.items() if fact}
+
+
+def _setting(value: Any) -> str:
+    return (
+        "tab" if value == "\t" else f"“{value}”" if isinstance(value, str) and len(value) == 1 else str(value)
+    )
+
+
+def _score(score: float) -> str:
+    return f"{score:.1f}" if score < 1000 else ">999"
+
+
+def _some(names: list[Any]) -> str:
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(visible(name, 200) for name in names[:MOST_NAMED]) + more

@@ -1,0 +1,98 @@
+"""Everything that one run found. The terminal, the JSON and the page are three views of this record."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tamis import __version__
+from tamis._answers.records import Answer, Entries, Lines
+from tamis._core.arrays import Floats
+from tamis._methods.drill import Drill
+
+
+@dataclass(frozen=True)
+class Summary:
+    answer: Answer
+    level: float  # of the intervals
+    hidden_share: float  # of the sources, for which the hidden bias is bounded
+    settings: Mapping[str, Any]
+    input: Mapping[str, Any]  # how the rows were read, and how many were used
+    recipe: str  # the command or the estimator that repeats the run
+    drill: Drill | None = None
+    checksums: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def interval(self) -> tuple[Floats, Floats] | None:
+        answer = self.answer
+        return answer.interval(self.level) if isinstance(answer, Entries) and answer.interval else None
+
+    @cached_property
+    def hidden_bias(self) -> Floats | None:
+        """One number for shares, else one for each entry."""
+        if not isinstance(self.answer, Entries) or self.answer.hidden_bias is None:
+            return None
+        bound = np.ravel(self.answer.hidden_bias(self.hidden_share))
+        return bound.reshape(()) if self.answer.are_shares else bound
+
+    def source_columns(self) -> dict[str, list[Any]]:
+        """The audit, with None for a score that is not finite. Lines are numbered from 1."""
+        audit = self.answer.audit
+        columns = audit.to_dict() | {"score": _strict(audit.score)}
+        columns |= {"trusted": audit.trusted.tolist(), "excluded": audit.excluded.tolist()}
+        if isinstance(self.answer, Lines) and self.answer.assignment is not None:
+            columns["line"] = [line + 1 if line >= 0 else None for line in self.answer.assignment.tolist()]
+        return columns
+
+    def to_json(self) -> str:
+        """Strict JSON in ASCII, so that no name can act on a terminal. An unbounded number is null."""
+        audit, columns = self.answer.audit, self.source_columns()
+        record = {
+            **self._estimates(),
+            "verdict": audit.verdict.value,
+            "note": audit.note,
+            "variation": _strict(audit.variation),
+            "strata": self._strata(),
+            **({"drill": _drill_record(self.drill)} if self.drill else {}),
+            "input": self.input,
+            "settings": self.settings,
+            "version": __version__,
+            "sources": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+        }
+        return json.dumps(record, allow_nan=False, check_circular=False)
+
+    def _estimates(self) -> dict[str, Any]:
+        answer = self.answer
+
+        def nested(values: Floats) -> Any:
+            return answer.nest(_strict(values)) if values.ndim else _strict(values)
+
+        record = {"estimate": None, "pooled": nested(answer.pooled), "interval": None, "hidden_bias": None}
+        if isinstance(answer, Lines):
+            scales = [None] * len(answer.shares) if answer.scales is None else _strict(answer.scales)
+            lines = zip(answer.estimate, answer.shares.tolist(), scales, strict=True)
+            return record | {"estimate": [nested(line) | {"share": p, "scale": s} for line, p, s in lines]}
+        if self.interval:
+            low, high = map(nested, self.interval)
+            record["interval"] = {"level": self.level, "low": low, "high": high}
+        if self.hidden_bias is not None:
+            record["hidden_bias"] = {"share": self.hidden_share, "bound": nested(self.hidden_bias)}
+        return record | {"estimate": nested(answer.estimate), **answer.facts}
+
+    def _strata(self) -> list[dict[str, Any]] | None:
+        if (strata := self.answer.audit.strata) is None:
+            return None
+        columns = [c.tolist() for c in (strata.name, strata.n_sources, strata.n_flagged, strata.flag_rate)]
+        keys = "stratum", "n_sources", "n_flagged", "flag_rate"
+        return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _drill_record(drill: Drill) -> dict[str, Any]:
+    return asdict(drill) | {"bloc": drill.bloc.tolist()}
+
+
+def _strict(values: Any) -> Any:
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
