@@ -1,0 +1,109 @@
+"""The few things that narwhals leaves to each engine. Everything else is written once."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+
+from tamis._core.arrays import Floats
+from tamis._core.errors import InputError
+
+Lazy = nw.LazyFrame[Any]
+Columns = dict[str, np.ma.MaskedArray[Any, Any]]  # nulls are masked
+
+_DRAWS = 2**40
+_ENGINE = nw.Implementation
+_EAGER = (_ENGINE.PANDAS, _ENGINE.PYARROW)
+_SPARK = (_ENGINE.PYSPARK, _ENGINE.PYSPARK_CONNECT)
+
+
+def wrap(native: Any) -> Lazy:
+    try:
+        frame = nw.from_native(native, pass_through=True)
+    except DuplicateError:
+        raise InputError("The frame has a repeated column name. Rename or drop one of the two.") from None
+    # Dask is left out on purpose: through narwhals it has given wrong groups without an error.
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame) and frame.implementation in (
+        *_EAGER,
+        *_SPARK,
+        _ENGINE.POLARS,
+        _ENGINE.DUCKDB,
+    ):
+        return frame.lazy()
+    raise InputError(
+        f"fit_frame takes a pandas, Polars, PyArrow, DuckDB or Spark frame, not a {type(native).__name__}. "
+        "Convert it, or pass arrays to fit."
+    )
+
+
+def is_eager(frame: Lazy) -> bool:
+    """Whether the engine would hold every intermediate column in memory, so that NumPy does better."""
+    return frame.implementation in _EAGER
+
+
+def pick(frame: Lazy, places: dict[str, int]) -> Lazy:
+    """The columns at these places, under new names."""
+    if frame.implementation in _SPARK:  # which takes a dot in a name for a field of a record
+        frame = nw.from_native(frame.to_native().toDF(*(f"c{i}" for i in range(len(frame.columns)))))
+    return frame.select(**{name: nw.nth(place) for name, place in places.items()})
+
+
+def collect(frame: Lazy) -> Columns:
+    """Run the query. A mask keeps whole numbers whole, where NaN would round large ids."""
+    if frame.implementation is _ENGINE.DUCKDB:
+        return _collect_duckdb(frame.to_native())
+    options = {"engine": "streaming"} if frame.implementation is _ENGINE.POLARS else {}
+    return {series.name: _masked(series) for series in frame.collect(None, **options).iter_columns()}
+
+
+def floats(column: np.ma.MaskedArray[Any, Any]) -> Floats:
+    return np.ma.filled(column.astype(float, copy=False), np.nan)
+
+
+def with_draw(frame: Lazy) -> Lazy:
+    """Add `draw`, uniform between 0 and 1, and the same at each run over the same rows in the same order."""
+    native = frame.to_native()
+    if frame.implementation is _ENGINE.DUCKDB:
+        return nw.from_native(native.project(f"*, hash(row_number() OVER ()) % {_DRAWS} / {_DRAWS} AS draw"))
+    if frame.implementation in _SPARK:
+        return nw.from_native(native.selectExpr("*", "rand(0) AS draw"))
+    draw = nw.get_native_namespace(frame).col("draw").hash(0) % _DRAWS / _DRAWS
+    return nw.from_native(native.with_row_index("draw").with_columns(draw))
+
+
+def bin_of(frame: Lazy, column: str, edges: list[float]) -> nw.Expr:
+    """How many of the edges, which are finite and rise strictly, lie at or below the value."""
+    if frame.implementation is _ENGINE.POLARS:
+        return nw.col(column).bin_intervals(edges, labels=False)
+
+    def search(low: int, high: int) -> nw.Expr:
+        if low == high:
+            return nw.lit(low)
+        middle = (low + high) // 2
+        below = nw.col(column) < edges[middle]
+        return nw.when(below).then(search(low, middle)).otherwise(search(middle + 1, high))
+
+    return search(0, len(edges))
+
+
+def _masked(series: nw.Series[Any]) -> np.ma.MaskedArray[Any, Any]:
+    if not series.null_count():
+        return np.ma.asarray(series.to_numpy())
+    present = series.drop_nulls().to_numpy()
+    column = np.ma.masked_all(len(series), present.dtype)
+    column[~series.is_null().to_numpy()] = present
+    return column
+
+
+def _collect_duckdb(relation: Any) -> Columns:
+    """Straight to NumPy, so that PyArrow need not be installed."""
+    # These would arrive as floats or need pandas; as keys they must stay exact.
+    inexact = ("decimal", "hugeint", "uhugeint", "enum")
+    casts = [
+        f"{name}::VARCHAR AS {name}"
+        if kind.id in inexact and name in ("source", "stratum", "label")
+        else name
+        for name, kind in zip(relation.columns, relation.types, strict=True)
+    ]
+    return {name: np.ma.asarray(v) for name, v in relation.project(", ".join(casts)).fetchnumpy().items()}

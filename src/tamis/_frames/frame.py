@@ -1,0 +1,172 @@
+"""`Table` inside an engine: each summary is one grouped query, and the rows stay where they are."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.cells import Cells
+from tamis._core.errors import InputError
+from tamis._core.labels import MISSING, encode
+from tamis._core.tables import SAMPLE_ROWS, Counts, Moments, Rows, check_counts, sample_quota
+from tamis._frames.engines import Columns, Lazy, bin_of, collect, floats, is_eager, with_draw
+from tamis._frames.keys import Naming, gather, place_in, read_key
+from tamis._frames.query import MOST_NUMBERS, NO_COUNT, NO_VALUE, Query
+from tamis._frames.sums import Sums, terms
+
+# Products grow with the square of the columns. Past 2,000 or so, planning the query takes minutes.
+WIDEST_MOMENTS = 64
+_CENTRE_ROWS = 1_000
+
+
+class Frame:
+    """The named columns of a frame, as a `Table`.
+
+    ``label`` says whether the last column holds categories; by default it does if it is not numeric.
+    ``naming`` tidies the distinct ids, strata and categories.
+    """
+
+    def __init__(
+        self,
+        native: Any,
+        *,
+        source: str,
+        columns: Sequence[str],
+        count: str | None = None,
+        strata: str | None = None,
+        label: bool | None = None,
+        naming: Naming | None = None,
+    ) -> None:
+        if not columns:
+            raise InputError("No column of values was named. Name at least one.")
+        values = {f"x{j}": name for j, name in enumerate(columns)}
+        optional = {role: name for role, name in (("stratum", strata), ("count", count)) if name is not None}
+        self._query = Query.of(native, {"source": source, **values, **optional})
+        self._values, self._naming = list(values), naming
+        self._labelled = not self._query.holds_numbers(self._values[-1]) if label is None else label
+        self._census: tuple[Cells, Floats] | None = None  # the cells, and the usable rows of each source
+
+    def counts(self) -> Counts:
+        frame = self._query.with_fault(self._query.select([], label="x0"), [])
+        found = self._query.summarise(frame, ["label"])
+        return self._labelled_rows(found, floats(found["size"]), _faults(found)).counts()
+
+    def binned(self, edges: Floats) -> Counts:
+        if self._in_memory:
+            return self.rows().binned(edges)
+        frame, steps = self._numbers(), np.unique(edges[np.isfinite(edges)])
+        frame = frame.with_columns(bin=bin_of(frame, "x0", steps.tolist()))
+        found = self._query.summarise(frame, ["bin"])
+        cells, cell, usable = self._gather(found)
+        # Each bin's lower edge stands for all its values.
+        values = np.append(np.finfo(float).min, steps)[found["bin"].filled(0)[usable], None]
+        return Rows(cells, cell, values, floats(found["size"])[usable]).binned(edges)
+
+    def moments(self) -> Moments:
+        """One pass about a common centre, and two more only if some source lies too far from that."""
+        frame = self._numbers()
+        if self._in_memory or len(self._values) > WIDEST_MOMENTS:
+            return self.rows().moments()
+        head = self._matrix(collect(frame.filter(nw.col("fault") == 0).head(_CENTRE_ROWS)), self._values)
+        centre = np.sort(head, axis=0)[len(head) // 2] if len(head) else np.zeros(len(self._values))
+        centred = [nw.col(x) - c for x, c in zip(self._values, centre.tolist(), strict=True)]
+        found = self._query.summarise(frame, [], terms(centred, counted=self._query.counted))
+        cells, cell, usable = self._gather(found)
+        sums = Sums.read(found, usable, centre)
+        return sums.moments(cells, cell) if sums.is_precise() else self._moments_about_own_centres(cells)
+
+    def _moments_about_own_centres(self, cells: Cells) -> Moments:
+        frame, keys = self._numbers().filter(nw.col("fault") == 0), self._query.keys
+        centres = [f"centre_{x}" for x in self._values]
+        # The middle of the range, because the mean can overflow.
+        middles = [nw.col(x).min() / 2 + nw.col(x).max() / 2 for x in self._values]
+        own = frame.group_by(keys).agg(**dict(zip(centres, middles, strict=True)))
+        centred = [nw.col(x) - nw.col(c) for x, c in zip(self._values, centres, strict=True)]
+        sums = terms(centred, counted=self._query.counted)
+        found = self._query.summarise(frame.join(own, on=keys), centres, sums)
+        cell = place_in(cells, found, self._naming)
+        usable = cell != MISSING
+        return Sums.read(found, usable, self._matrix(found, centres)[usable]).moments(cells, cell[usable])
+
+    def sample(self, limit: int = SAMPLE_ROWS) -> Rows:
+        if self._in_memory or self._labelled:
+            return self.rows().sample(limit)
+        cells, lengths = self._count_rows()
+        if lengths.sum() <= limit:
+            return self.rows()
+        quota, frame = sample_quota(lengths, limit), self._numbers()
+        usable = nw.col("fault") == 0
+        own = frame.filter(usable).group_by("source").agg(length=nw.len())
+        # No source is drawn at a higher rate than the shortest, which spares the join most rows.
+        drawn = with_draw(frame).filter(usable, nw.col("draw") < quota / float(lengths.min()))
+        found = collect(drawn.join(own, on="source").filter(nw.col("draw") * nw.col("length") < quota))
+        cell, order = place_in(cells, found, self._naming), np.argsort(floats(found["draw"]))
+        repeats = floats(found["count"]) if self._query.counted else None
+        rows = Rows(cells, cell, self._matrix(found, self._values), repeats)
+        return rows.take(order[cell[order] != MISSING])
+
+    def rows(self) -> Rows:
+        """With a label, the last column holds codes into the categories."""
+        numbers = self._values[:-1] if self._labelled else self._values
+        frame = self._query.select(numbers, self._values[-1] if self._labelled else None)
+        self._check_room(frame)
+        found = collect(frame)
+        values = self._matrix(found, numbers)
+        repeats = check_counts(floats(found["count"])) if self._query.counted else None
+        faults = {"no value": np.asarray(~np.isfinite(values).all(axis=1))}
+        if self._labelled:
+            return self._labelled_rows(found, repeats, faults, values if numbers else None)
+        cells, cell, usable = gather(found, repeats, faults, self._naming)
+        return Rows(cells, cell, values[usable], None if repeats is None else repeats[usable])
+
+    @property
+    def _in_memory(self) -> bool:
+        return is_eager(self._query.frame)
+
+    def _numbers(self) -> Lazy:
+        return self._query.with_fault(self._query.select(self._values), self._values)
+
+    def _matrix(self, found: Columns, names: list[str]) -> Floats:
+        return np.column_stack([np.empty((len(found["source"]), 0)), *(floats(found[x]) for x in names)])
+
+    def _gather(self, found: Columns) -> tuple[Cells, Ints, Mask | slice]:
+        """Any summary of the numbers also tells how long the sources are, which `sample` needs."""
+        cells, cell, usable = gather(found, floats(found["size"]), _faults(found), self._naming)
+        lengths = np.bincount(cells.source[cell], floats(found["length"])[usable])
+        self._census = cells, lengths[lengths > 0].astype(float)
+        return cells, cell, usable
+
+    def _count_rows(self) -> tuple[Cells, Floats]:
+        if self._census is None:
+            self._gather(self._query.summarise(self._numbers(), []))
+        assert self._census is not None
+        return self._census
+
+    def _labelled_rows(
+        self,
+        found: Columns,
+        repeats: Floats | None,
+        faults: Mapping[str, Mask],
+        numbers: Floats | None = None,
+    ) -> Rows:
+        label = read_key(found, "label", self._naming)
+        faults = {**label.left_out, **faults, "no value": faults["no value"] | (label.codes == MISSING)}
+        cells, cell, usable = gather(found, repeats, faults, self._naming)
+        present, codes = encode(label.codes[usable])
+        values = codes[:, None] if numbers is None else np.column_stack([numbers[usable], codes])
+        return Rows(cells, cell, values, None if repeats is None else repeats[usable], label.names[present])
+
+    def _check_room(self, frame: Lazy) -> None:
+        most = MOST_NUMBERS // len(frame.columns)
+        if not self._in_memory and (n := int(collect(frame.select(n=nw.len()))["n"][0])) > most:
+            raise InputError(
+                f"This estimate needs the rows in memory, and there are {n:,}; the limit for these columns "
+                f"is {most:,}. Take a sample of each source's rows first."
+            )
+
+
+def _faults(found: Columns) -> dict[str, Mask]:
+    fault = found["fault"].filled()
+    return {"no value": fault == NO_VALUE, "no usable count": fault == NO_COUNT}
