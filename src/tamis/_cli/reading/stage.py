@@ -1,0 +1,74 @@
+"""Text is parsed once: its named columns go to temporary Parquet files, which later passes read."""
+
+import csv
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyRelation
+
+from tamis._cli.reading import limits, numerals
+from tamis._cli.reading.columns import Column
+from tamis._cli.reading.streams import literal
+
+
+def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    """A database that downloads nothing, prints nothing, and spills to the scratch folder."""
+    db = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,  # or memory would grow with the input
+            "temp_directory": str(scratch / "spill"),
+        }
+    )
+    db.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false; SET TimeZone = 'UTC'")
+    return db
+
+
+def read_text(
+    db: duckdb.DuckDBPyConnection,
+    path: Path,
+    names: Sequence[str],
+    *,
+    delimiter: str,
+    header: bool,
+    gzip: bool,
+) -> DuckDBPyRelation:
+    """Strict, rectangular UTF-8 as text columns, with nothing guessed."""
+    return db.read_csv(
+        literal(path),
+        columns=dict.fromkeys(names, "VARCHAR"),
+        sep=delimiter,
+        quotechar='"',
+        escapechar='"',
+        header=header,
+        compression="gzip" if gzip else "none",
+        auto_detect=False,
+        hive_partitioning=False,
+        max_line_size=limits.LINE_BYTES,
+    )
+
+
+class Stage:
+    def __init__(self, db: duckdb.DuckDBPyConnection, scratch: Path, columns: Sequence[Column]) -> None:
+        self.db, self._scratch, self._columns = db, scratch, columns
+        self._parts: list[str] = []
+
+    def add(self, cells: DuckDBPyRelation) -> None:
+        """Keep a relation that has a text column for each role."""
+        part = self._scratch / f"{len(self._parts)}.parquet"
+        numerals.split(cells, self._columns).write_parquet(str(part))
+        self._parts.append(literal(part))
+
+    def add_rows(self, rows: Iterable[Sequence[str]]) -> None:
+        """Keep rows that have a text for each role."""
+        path = self._scratch / "rows.csv"
+        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
+        roles = [column.role for column in self._columns]
+        self.add(read_text(self.db, path, roles, delimiter=",", header=False, gzip=False))
+        path.unlink()
+
+    def relation(self) -> DuckDBPyRelation:
+        return self.db.read_parquet(self._parts, hive_partitioning=False)

@@ -1,0 +1,405 @@
+"""One table, saved in many ways, reads the same; a broken or ambiguous file gets a message."""
+
+import csv
+import gzip
+import io
+import json
+import signal
+import threading
+import zipfile
+from datetime import date
+
+import duckdb
+import openpyxl
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tamis._cli.reading import Options, limits, read
+from tamis._cli.reading.dataset import in_plain_words
+from tamis._core.errors import InputError
+
+HEADER = ["site", "answer", "temp"]
+ROWS = [
+    ["007", "oui", 20.5],
+    ["7", "NA", -1234.25],
+    ["Peña", "peut-être", 1.234],
+    ["NA", 'a "b", c; d', 3.0],
+    ["7", "=1+1", 0.1 + 0.2],
+]
+TITLE = [["Field survey; spring"], []]
+
+
+def text(rows=ROWS, header=HEADER, above=(), number=repr, **dialect):
+    out = io.StringIO()
+    cells = [[number(cell) if isinstance(cell, float) else cell for cell in row] for row in rows]
+    csv.writer(out, **{"lineterminator": "\n", **dialect}).writerows([*above, header, *cells])
+    return out.getvalue()
+
+
+def json_lines(rows=ROWS):
+    return "".join(json.dumps(dict(zip(HEADER, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)
+
+
+def workbook(**sheets):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+        for cell in (cell for row in sheet for cell in row):
+            if isinstance(cell.value, float):
+                cell.value, cell.data_type = repr(cell.value), "n"
+            elif cell.data_type == "f":
+                cell.data_type = "s"
+    book.save(out)
+    return out.getvalue()
+
+
+def parquet(rows=ROWS, header=HEADER):
+    out = io.BytesIO()
+    pl.DataFrame(rows, schema=header, orient="row").write_parquet(out)
+    return out.getvalue()
+
+
+def with_commas(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+FORMS = {
+    "plain": text(),
+    "byte-order mark": text(lineterminator="\r\n", quoting=csv.QUOTE_ALL).encode("utf-8-sig"),
+    "windows": text(delimiter=";", number=with_commas, lineterminator="\r\n").encode("cp1252"),
+    "utf-16": text(delimiter="\t").encode("utf-16"),
+    "bars": text(delimiter="|", lineterminator="\r"),
+    "mixed line ends": text().replace("\n", "\r\n", 2),
+    "thousands": text(number=lambda x: f"{x:,}"),
+    "typeset": text(number=lambda x: f"{x:,}".replace(",", "\u202f").replace("-", "−")),
+    "title": text(above=TITLE),
+    "separator line": "sep=;\n" + text(delimiter=";"),
+    "blank rows": text([*ROWS[:2], [], ["", "", ""], *ROWS[2:]]),
+    "ragged blank rows": text([*ROWS[:2], ["  "], ["", "", "", "", ""], *ROWS[2:]]),
+    "header again": text([*ROWS[:2], HEADER, *ROWS[2:]]),
+    "spaces and case": text([[f" {a}", f"{b}\u00a0", c] for a, b, c in ROWS], ["Site ", "ANSWER", " Temp"]),
+    "aligned": text(quoting=csv.QUOTE_ALL).replace('","', '",   "'),
+    "separate accents": text().replace("ñ", "n\u0303"),
+    "gzip": gzip.compress(text().encode()),
+    "gzip with a title": gzip.compress(text(above=TITLE).encode("utf-16")),
+    "json lines": json_lines() + "\n",
+    "json lines in utf-16": json_lines().encode("utf-16"),
+    "json lines with a mark": json_lines().encode("utf-8-sig"),
+    "workbook": workbook(notes=[["site"]], data=[*TITLE, HEADER, *ROWS[:2], [], *ROWS[2:]]),
+    "parquet": parquet(),
+    "parquet of text": parquet([[a, b, with_commas(c)] for a, b, c in ROWS]),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="it's [a] table"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+def opened(path, names=None, **options):
+    names = {"numbers": ["temp"], "label": "answer"} if names is None else names
+    return read(path, **{"source": "site", **names}, options=Options(**options))
+
+
+def rows_of(path, names=None, **options):
+    with opened(path, names, **options) as data:
+        found = data.arrays()
+        columns = found.sources, found.labels, None if found.numbers is None else found.numbers[:, 0]
+        return [list(row) for row in zip(*(c.tolist() for c in columns if c is not None), strict=True)]
+
+
+def numbers_of(save, cells, delimiter="\t", **options):
+    path = save(text([["a", cell] for cell in cells], ["site", "temp"], delimiter=delimiter))
+    return [number for _, number in rows_of(path, {"numbers": ["temp"]}, **options)]
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_the_same(save, form):
+    with opened(save(FORMS[form])) as data:
+        data.arrays()
+        assert (data.record()["rows_used"], data.record()["rows_dropped"]) == (5, {})
+    assert rows_of(save(FORMS[form])) == ROWS
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_cleaned_rows_keep_their_format_and_values(save, tmp_path, form):
+    with opened(save(FORMS[form])) as data:
+        data.arrays()
+        data.write_without(["Peña", "007"], tmp_path / "cleaned")
+        wanted = data.record()["format"]
+    assert rows_of(tmp_path / "cleaned") == [ROWS[1], ROWS[3], ROWS[4]]
+    with opened(tmp_path / "cleaned") as data:
+        assert data.record()["format"] == wanted
+
+
+@pytest.mark.parametrize(
+    "form", ["plain", "byte-order mark", "blank rows", "header again", "gzip", "json lines"]
+)
+def test_regular_text_is_never_read_row_by_row(save, monkeypatch, form):
+    monkeypatch.delattr("tamis._cli.reading.stage.Stage.add_rows")
+    assert rows_of(save(FORMS[form])) == ROWS
+
+
+def test_cleaned_text_is_the_same_bytes(save, tmp_path):
+    lines = ["Survey\r\n", "site;temp;note\r\n", ' a ;1,50;"é\r\n"\r\n', "b;2,0;x\r\n", ";;\r\n", '"a";3;']
+    with opened(save("".join(lines).encode("cp1252")), {"numbers": ["temp"]}) as data:
+        data.write_without(["b"], tmp_path / "cleaned.csv.gz")
+    del lines[3]
+    assert gzip.decompress((tmp_path / "cleaned.csv.gz").read_bytes()) == "".join(lines).encode("cp1252")
+
+
+def test_cleaned_edges_lose_either_end(save, tmp_path):
+    path = save("site,to\na,b\nb,c\nc,\nc,a\n")
+    with opened(path, {"label": "to", "edges": True}) as data:
+        assert data.arrays().labels.tolist() == ["b", "c", "", "a"]
+        data.write_without(["b"], tmp_path / "cleaned")
+    assert (tmp_path / "cleaned").read_text() == "site,to\nc,\nc,a\n"
+
+
+def test_the_record_says_what_was_used(save):
+    path = save(
+        text(
+            [*ROWS, ["", "oui", 1.0], ["7", "oui", "NA"]], above=TITLE, delimiter=";", number=with_commas
+        ).encode("cp1252")
+    )
+    with opened(path, {"numbers": ["temp"]}) as data:
+        data.table.moments()
+        assert data.record() == {
+            "files": [str(path)],
+            "format": "csv",
+            "encoding": "cp1252",
+            "delimiter": ";",
+            "header_row": 3,
+            "decimal": ",",
+            "rows_used": 5,
+            "rows_dropped": {"no source": 1, "no value": 1},
+        }
+
+
+@pytest.mark.parametrize("form", ["plain", "gzip", "workbook", "parquet"])
+def test_standard_input(monkeypatch, form):
+    content = FORMS[form] if isinstance(FORMS[form], bytes) else FORMS[form].encode()
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert rows_of("-") == ROWS
+
+
+def test_a_glob_joins_files_by_column_name(save, tmp_path):
+    save(text(ROWS[:2]), "1.csv")
+    save(text([row[::-1] for row in ROWS[2:]], HEADER[::-1], delimiter=";").encode("cp1252"), "2.csv")
+    assert rows_of(tmp_path / "*.csv") == ROWS
+    with opened(tmp_path / "*.csv") as data, pytest.raises(InputError, match="laid out differently"):
+        data.write_without([], tmp_path / "cleaned")
+    save(parquet(), "3.csv")
+    with pytest.raises(InputError, match="different formats"):
+        rows_of(tmp_path / "*.csv")
+
+
+def test_a_glob_is_cleaned_into_one_file(save, tmp_path):
+    save("site,answer\na,x\nb,y", "1.csv")
+    save("site,answer\nb,z\na,y\n", "2.csv")
+    with opened(tmp_path / "*.csv", {"label": "answer"}) as data:
+        data.write_without(["a"], tmp_path / "cleaned")
+    assert (tmp_path / "cleaned").read_text() == "site,answer\nb,y\nb,z\n"
+
+
+def test_parquet_keys_become_text(save):
+    path = save(parquet([[10, date(2024, 1, 5), 1], [9, date(2024, 1, 6), 2]]))
+    assert rows_of(path) == [["10", "2024-01-05", 1], ["9", "2024-01-06", 2]]
+    assert rows_of(path, blank=("2",)) == [["10", "2024-01-05", 1]]
+
+
+def test_parquet_folders_are_columns_only_when_needed(save, tmp_path):
+    save(parquet([["oui", 1]], HEADER[1:]), "site=007/a.parquet")
+    save(parquet([["non", 2.5]], HEADER[1:]), "site=8/a.parquet")
+    assert rows_of(tmp_path / "*/a.parquet") == [["007", "oui", 1], ["8", "non", 2.5]]
+    assert rows_of(save(parquet(), "site=8/b.parquet")) == ROWS
+
+
+@pytest.mark.parametrize("write", [text, parquet])
+def test_names_are_never_sql_and_case_tells_columns_apart(save, write):
+    name = "a.b\"'); DROP TABLE x; --"
+    path = save(write([["s", 1.0, 2.0]], [name, "x", "X"]))
+    assert rows_of(path, {"source": name, "numbers": ["X"]}) == [["s", 2]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "wanted"),
+    [
+        (["1,234", "0,5"], {}, [1.234, 0.5]),
+        (["1,234", "0.5"], {}, [1234, 0.5]),
+        (["1,234", "1,234,567", "12,34,567"], {}, [1234, 1234567, 1234567]),
+        (["1.234", "2,5"], {}, [1234, 2.5]),
+        (["1.234", "19.988"], {}, [1.234, 19.988]),
+        (["1.234", "2"], {"delimiter": ","}, [1.234, 2]),
+        (["1,234"], {"decimal": ","}, [1.234]),
+        (["1,234"], {"decimal": "."}, [1234]),
+        (["1'234.5", "1", "1.5e3"], {}, [1234.5, 1, 1500]),
+        (["1", "NA", " n/a ", "#N/A", "NaN", "inf", ""], {}, [1]),
+        (["1", "warm", "-999", "-999.0"], {"blank": ("Warm", "-999")}, [1]),
+        (["TRUE", "false"], {}, [1, 0]),
+    ],
+)
+def test_numbers(save, cells, options, wanted):
+    assert numbers_of(save, cells, **options) == wanted
+
+
+@settings(derandomize=True, max_examples=15, deadline=None)
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=20),
+    st.sampled_from([repr, with_commas]),
+)
+def test_numbers_are_read_exactly(tmp_path_factory, numbers, spell):
+    path, rows = tmp_path_factory.mktemp("numbers") / "table", [["a", "b", x] for x in [0.5, *numbers]]
+    path.write_text(text(rows, number=spell))
+    assert rows_of(path) == rows
+
+
+def test_stored_numbers_do_not_depend_on_the_decimal_mark(save):
+    rows = [["a", "b", 1.234], ["a", "b", "2,5"], ["a", "b", "1.234"]]
+    for content in (workbook(data=[HEADER, *rows]), json_lines(rows)):
+        assert [row[2] for row in rows_of(save(content))] == [1.234, 2.5, 1234]
+
+
+def zipped():
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr("table.csv", text())
+    return out.getvalue()
+
+
+REFUSALS = {
+    "is empty": "\n\n",
+    "no rows": text([]),
+    "no usable rows": text([["a", "", 1.0]]),
+    "no column 'answer'.*Did you mean 'answr'": text(header=["site", "answr", "temp"], above=TITLE),
+    "--delimiter": text(delimiter=":"),
+    "2 columns called 'temp'.*'temp#2'": text(header=[*HEADER, "temp"]),
+    "'warm' in column 'temp', row 8 .*--blank 'warm'": text([*ROWS, [], ["7", "oui", "warm"]]),
+    "'warm' in column 'temp', row 2 ": json_lines([ROWS[0], ["7", "oui", "warm"]]),
+    "'warm' in column 'temp', row 1 ": parquet([["7", "oui", "warm"]]),
+    "'2024-01-05' in column 'temp', row 2 ": workbook(data=[HEADER, ["7", "oui", date(2024, 1, 5)]]),
+    "'1_0' .* not a number": text([["7", "oui", "1_0"]]),
+    "'1,234' .*row 2 .*--decimal": text([["7", "oui", "1,234"]]),
+    "'1.234' .*--decimal": text([["7", "oui", "1.234"]], delimiter=";"),
+    "'2,5' .*row 7 .*decimal point": text([*ROWS, ["7", "oui", "2,5"]]),
+    "'Oui' and 'oui' .*--case": text([*ROWS, ["7", "Oui", 1.0]]),
+    "'PEÑA' and 'Peña' in column 'site'": parquet([*ROWS, ["PEÑA", "oui", 1.0]]),
+    "'Grand Total' .*--totals": text([*ROWS, ["Grand Total", "", 1.0]]),
+    "Row 7 .* 4 cells under a header of 3": text() + "7,oui,20,5\n",
+    "Row 7 .* never closed": text() + '7,"oui,20\n7,non,21\n',
+    "Row 7 .* does not close": text() + '7,"oui,20\n7,"non",21\n',
+    "cell of over 1,048,576 characters": text([["7", "x" * (2**20 + 1), 1.0]]),
+    "16,385 columns": text([], [*HEADER, *map(str, range(16_382))]),
+    "Several sheets .*--sheet": workbook(one=[HEADER], two=[HEADER]),
+    "another kind of archive": zipped(),
+    "damaged workbook": FORMS["workbook"][:-200],
+    "could not be read": parquet()[:-20],
+    "cut short": FORMS["gzip"][:-12],
+    "Line 6 .* not a JSON object": json_lines() + '{"site": "a",\n',
+    "a key is repeated": '{"site": "a", "answer": "b", "temp": 1, "temp": 2}\n',
+    "JSON array": '[\n {"site": "a"}]',
+    "old or password-protected": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    "--encoding": bytes(range(128, 256)),
+    "type date": parquet([["7", "oui", date(2024, 1, 5)]]),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_refusals_name_the_cause(save, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(save(REFUSALS[message]))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"encoding": "klingon"}, "not known"),
+        ({"encoding": "ascii"}, "not all in ascii"),
+        ({"delimiter": "ab"}, "one character"),
+    ],
+)
+def test_wrong_options(save, options, message):
+    with pytest.raises(InputError, match=message):
+        rows_of(save(text()), **options)
+
+
+def test_paths_that_are_no_file(tmp_path):
+    for path, message in [(tmp_path / "*.csv", "No such file"), (tmp_path, "folder"), ("s3://", "network")]:
+        with pytest.raises(InputError, match=message):
+            rows_of(path)
+
+
+def test_a_workbook_that_unpacks_too_large(save, monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
+    with pytest.raises(InputError, match="unpacks to"):
+        rows_of(save(FORMS["workbook"]))
+
+
+def test_each_option_settles_its_doubt(save):
+    labels = {"label": "answer"}
+    path = save("site,answer\na,oui\nA,Oui\n")
+    assert rows_of(path, labels, case="keep") == [["a", "oui"], ["A", "Oui"]]
+    assert rows_of(path, labels, case="fold") == [["A", "Oui"], ["A", "Oui"]]
+    path = save("site,answer\na,x\nTotal,x\n")
+    assert rows_of(path, labels, totals="keep") == [["a", "x"], ["Total", "x"]]
+    assert rows_of(path, labels, totals="drop") == [["a", "x"]]
+    assert rows_of(save("site,answer,answer\na,x,y\n"), {"label": "answer#2"}) == [["a", "y"]]
+    assert rows_of(save(workbook(one=[HEADER], two=[HEADER, *ROWS])), sheet="Two") == ROWS
+    assert rows_of(
+        save("site:answer\nŁódź:x\n".encode("cp1250")), labels, encoding="cp1250", delimiter=":"
+    ) == [["Łódź", "x"]]
+
+
+def test_spellings_of_one_source_are_summed_and_cleaned_together(save, tmp_path):
+    path = save(parquet([["a", "", 1.0], ["A ", "", 3.0], ["b", "", 5.0]]))
+    with opened(path, {"numbers": ["temp"]}, case="fold") as data:
+        moments = data.table.moments()
+        data.write_without(["A"], tmp_path / "cleaned")
+    assert (moments.means.ravel().tolist(), moments.scatter.ravel().tolist()) == ([2, 5], [2, 0])
+    assert pl.read_parquet(tmp_path / "cleaned")["site"].to_list() == ["b"]
+
+
+def test_a_category_is_a_total_only_if_it_adds_up(save):
+    names = {"label": "word", "count": "n"}
+    with opened(save("site,word,n\na,x,2\na,y,3\na,total,1\n"), names) as data:
+        assert data.table.counts().categories.tolist() == ["total", "x", "y"]
+    path = save("site,word,n\na,x,2\na,y,3\na,total,5\n")
+    with opened(path, names) as data, pytest.raises(InputError, match="--totals"):
+        data.table.counts()
+    with opened(path, names, totals="drop") as data:
+        assert data.table.counts().cells.dropped == {"totals row": 5}
+
+
+@pytest.mark.parametrize("count", ["-2", "2.5"])
+def test_counts_are_checked(save, count):
+    path = save(f"site,answer,n\na,x,3\na,x,{count}\n")
+    with opened(path, {"label": "answer", "count": "n"}) as data, pytest.raises(InputError, match=count):
+        data.table.counts()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("size", range(60, 66))
+def test_the_sample_for_decoding_ends_on_a_whole_character(save, monkeypatch, encoding, size):
+    monkeypatch.setattr("tamis._cli.reading.streams._SAMPLE_BYTES", size)
+    path = save(("site,answer\n" + "é,éé\n" * 20).encode(encoding))
+    assert rows_of(path, {"label": "answer"}) == [["é", "éé"]] * 20
+
+
+def test_ctrl_c_stops_a_query():
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+    with duckdb.connect() as db:
+        endless = db.sql("SELECT sum(range) FROM range(1e12::BIGINT)")
+        timer.start()
+        with pytest.raises(KeyboardInterrupt), in_plain_words():
+            endless.fetchnumpy()
+        db.interrupt()
