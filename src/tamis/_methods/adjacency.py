@@ -46,42 +46,54 @@ def from_positions(nodes: Labels, tails: Ints, heads: Ints) -> Graph:
 
 def from_matrix(matrix: Any) -> Graph:
     """The graph of a dense or sparse adjacency matrix, with nodes numbered from 0 and self-loops left out."""
-    matrix = matrix if sparse.issparse(matrix) else np.asarray(matrix)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+    adjacency = _as_sparse(matrix)
+    if adjacency.shape[0] != adjacency.shape[1]:
         raise InputError(
-            f"An adjacency matrix must be square, but this one has shape {matrix.shape}. "
+            f"An adjacency matrix must be square, but this one has shape {adjacency.shape}. "
             "For a list of edges, pass networkx.Graph(edges)."
         )
-    if matrix.dtype.kind not in "biuf":
-        raise InputError(f"An adjacency matrix must hold the numbers 0 and 1, not {matrix.dtype} values.")
-    adjacency = sparse.csr_array(
-        matrix if sparse.issparse(matrix) else _nonzero(matrix), dtype=float, copy=True
-    )
-    adjacency.sum_duplicates()
-    loops = int(np.count_nonzero(adjacency.diagonal()))
-    if loops:
+    if loops := int(np.count_nonzero(adjacency.diagonal())):
         adjacency.setdiag(0)
-    adjacency.eliminate_zeros()
-    _check_links(adjacency)
-    return Graph(np.arange(matrix.shape[0]), adjacency, {"self-loop": loops} if loops else {})
+    _check_symmetry(_check_links(adjacency))
+    return Graph(np.arange(adjacency.shape[0]), adjacency, {"self-loop": loops} if loops else {})
 
 
-def _nonzero(matrix: Labels) -> sparse.coo_array:
-    where = np.nonzero(matrix)  # SciPy's own conversion refuses half-precision floats
-    return sparse.coo_array((matrix[where].astype(float), where), shape=matrix.shape)
+def links_to(n_nodes: int, matrix: Any) -> sparse.csr_array:
+    """New nodes' links to those of a graph, a row for each."""
+    links = _check_links(_as_sparse(matrix))
+    if links.shape[1] != n_nodes:
+        raise InputError(
+            f"The links have shape {links.shape}. Pass a row for each new node, "
+            f"and a column for each of the {n_nodes:,} fitted nodes."
+        )
+    return links
 
 
-def _check_links(adjacency: sparse.csr_array) -> None:
-    if len(others := adjacency.data[adjacency.data != 1]):
+def _as_sparse(matrix: Any) -> sparse.csr_array:
+    matrix = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"Links must be a matrix of the numbers 0 and 1, not {matrix.dtype} values of shape "
+            f"{matrix.shape}. Pass a dense or sparse adjacency matrix."
+        )
+    links = sparse.csr_array(matrix, dtype=float, copy=True)
+    links.sum_duplicates()
+    return links
+
+
+def _check_links(links: sparse.csr_array) -> sparse.csr_array:
+    links.eliminate_zeros()
+    if len(others := links.data[links.data != 1]):
         raise InputError(
             f"An adjacency matrix must hold only 0 and 1, but this one has {others[0]:g}. "
             "To count every positive weight as an edge, pass matrix > 0."
         )
-    mirror = adjacency.T.tocsr()
-    if not (
-        np.array_equal(mirror.indptr, adjacency.indptr) and np.array_equal(mirror.indices, adjacency.indices)
-    ):
-        rows, columns = (adjacency > mirror).nonzero()
+    return links
+
+
+def _check_symmetry(adjacency: sparse.csr_array) -> None:
+    rows, columns = (adjacency > adjacency.T).nonzero()
+    if len(rows):
         raise InputError(
             f"An adjacency matrix must be symmetric, but node {rows[0]} links to {columns[0]} and not back. "
             "To ignore directions, pass (matrix + matrix.T) > 0."

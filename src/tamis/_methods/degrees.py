@@ -1,0 +1,134 @@
+"""Tells degrees that vary smoothly, as in real networks, from those of a random graph under attack."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, gammaln, log_ndtr, logit, ndtr, ndtri, ndtri_exp
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.camps import STRONG
+from tamis._core.evidence import FALSE_ALARMS
+from tamis._core.finding import Finding
+from tamis._core.mixture import ENOUGH_SOURCES
+from tamis._methods.links import Subgraph
+
+BLUR = 3  # sampling deviations that a gap must exceed before any of it counts; whole numbers leave gaps too
+TAIL_NODES = 30  # below a gap, these set the scale of the tail, to within a fifth
+
+
+def gap_finding(graph: Subgraph) -> Finding:
+    """Sets apart only nodes beyond a gap that even a power-law tail would not leave. Hubs stay.
+
+    Under a power law, the gap below the k largest log degrees is exponential with a mean proportional to 1/k
+    (Rényi, 1953), and the gaps further down give that mean (Hill, 1975). Lighter tails leave smaller gaps.
+    Other nodes get the normal score of their rank, so none of them can stand out.
+    """
+    size, counts = graph.trust.sum(), _rarer(graph)
+    ranked = np.sort(counts[graph.trust > 0])
+    rank = (np.searchsorted(ranked, counts) + np.searchsorted(ranked, counts, side="right")) / 2
+    scores = ndtri((rank + 0.5) / (len(ranked) + 1))
+    edge = _last_before_gap(ranked, size)
+    beyond = np.flatnonzero(counts > ranked[edge])
+    beyond = beyond[np.argsort(counts[beyond])]
+    surprise = _surprise(ranked, np.array([edge]), counts[beyond], np.arange(len(beyond), 0, -1), size)
+    scores[beyond] = np.maximum(scores[beyond], -ndtri_exp(-np.maximum.accumulate(surprise)))
+    label = "the gap between a node's degree and the rest"
+    return Finding(label, scores, np.ones(len(scores)), graph.describe)
+
+
+def short_of_gaps(graph: Subgraph, among: Mask) -> Mask:
+    """Those of these nodes that no such gap parts from the rest."""
+    counts = _rarer(graph)
+    ranked = np.sort(counts[among])
+    while (edge := _last_before_gap(ranked, graph.trust.sum())) < len(ranked) - 1:
+        ranked = ranked[: edge + 1]
+    return among & (counts <= ranked[-1])
+
+
+def _rarer(graph: Subgraph) -> Floats:
+    """Each node's links, or in a dense graph its missing links."""
+    return graph.degrees if graph.density <= 0.5 else np.maximum(graph.partners - graph.degrees, 0)
+
+
+def _last_before_gap(ranked: Floats, size: float) -> int:
+    """Where the most surprising gap in the upper half begins, or the last place if all could be chance."""
+    places = np.arange(len(ranked) // 2, len(ranked))
+    surprise = _surprise(ranked, places[:-1], ranked[places[1:]], len(ranked) - places[1:], size)
+    return int(places[np.argmax(np.r_[surprise, np.log(len(places) / FALSE_ALARMS)])])
+
+
+def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: float) -> Floats:
+    """Minus the log chance that so many nodes have these counts or more, if the tail up to ``edge`` went on."""
+
+    def level(counts: Floats) -> Floats:
+        return logit((np.clip(counts, 0, size) + 0.5) / (size + 1))
+
+    def blur(counts: Floats) -> Floats:
+        return np.sqrt((counts + 1) * np.maximum(1 - counts / size, 1 / size))
+
+    top, depth, levels = ranked[edge], np.minimum(edge, TAIL_NODES), level(ranked)
+    sums = np.r_[0, np.cumsum(levels)]
+    spread = sums[edge + 1] - sums[edge + 1 - depth] - depth * levels[edge - depth]
+    spread = np.maximum(spread, level(top + blur(top)) - levels[edge])  # ties show no tail at all
+    gap = np.maximum(level(counts) - level(top + BLUR * blur(top)), 0)
+    return depth * np.log1p(how_many * gap / np.maximum(spread, 1e-12))
+
+
+def has_spike(graph: Subgraph, among: Mask) -> bool:
+    """Whether most of these nodes share one chance of an edge, rather than being part of a smooth range.
+
+    Compares the likelihood of their degrees under a smooth law of the log odds (a normal plus an exponential,
+    which covers log-normal and power-law networks) with that of a majority at one point beside such a law.
+    """
+    counts, nodes = np.unique(np.rint(graph.degrees[among]), return_counts=True)
+    law = _DegreeLaw(counts, nodes * min(1, ENOUGH_SOURCES / nodes.sum()), max(graph.trust.sum(), counts[-1]))
+    centre, width = logit(graph.chance), 1 / np.sqrt(law.size * graph.variance)
+    smooth = [[0, 0, side] for side in (1, -1)]
+    spiked = [[3 * side, 0, side / 2, 0, 0] for side in (1, -1)]
+    best = [min(law.fit(start, centre, width) for start in starts) for starts in (smooth, spiked)]
+    return best[0] - best[1] > STRONG
+
+
+class _DegreeLaw:
+    """Binomial degrees whose log odds are mixed over a grid."""
+
+    def __init__(self, counts: Floats, nodes: Floats, size: float) -> None:
+        self.counts, self.nodes, self.size = counts, nodes, size
+        # On the arcsine scale the binomial's deviation is constant; the grid takes four steps to each.
+        deviation = 0.5 / np.sqrt(size)
+        low, high = np.arcsin(np.sqrt(counts[[0, -1]] / size)) + np.array([-3, 3]) * deviation
+        low, high = max(low, deviation / 8), min(high, np.pi / 2 - deviation / 8)
+        self.grid = logit(np.sin(np.linspace(low, high, int(4 * (high - low) / deviation) + 2)) ** 2)
+        self.chances = self._binomial(self.grid)
+
+    def fit(self, start: list[float], centre: float, width: float) -> float:
+        """The least deviance from this start. Parameters are in binomial deviations from ``centre``."""
+
+        def deviance(parameters: Floats) -> float:
+            middle, log_spread, tail, *spike = parameters
+            spread = width * (np.exp(np.clip(log_spread, -9, 9)) + 0.1)  # no narrower than the grid
+            chances = self.chances @ self._smooth(centre + width * middle, spread, width * tail)
+            if spike:
+                minority = expit(spike[1]) / 2
+                point = self._binomial(np.array([centre + width * spike[0]]))[:, 0]
+                chances = minority * chances + (1 - minority) * point
+            return -2 * self.nodes @ np.log(chances + 1e-300)
+
+        options = {
+            "initial_simplex": np.vstack([start, start + np.eye(len(start))]),
+            "xatol": 1,
+            "fatol": 0.02,
+        }
+        return float(minimize(deviance, start, method="Nelder-Mead", options=options).fun)
+
+    def _binomial(self, odds: Floats) -> Floats:
+        k, n = self.counts[:, None], self.size
+        return np.exp(
+            gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) + k * odds - n * np.logaddexp(0, odds)
+        )
+
+    def _smooth(self, middle: float, spread: float, tail: float) -> Floats:
+        """The mass at each point of the grid, of a normal plus ``tail`` times an exponential."""
+        side, rate = np.copysign(1, tail), spread / max(abs(tail), spread / 100)
+        z = side * ((self.grid[1:] + self.grid[:-1]) / 2 - middle) / spread
+        below = ndtr(z) - np.exp(rate**2 / 2 - z * rate + log_ndtr(z - rate))
+        return np.maximum(np.diff(below if side > 0 else 1 - below, prepend=0, append=1), 0)

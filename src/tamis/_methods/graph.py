@@ -1,0 +1,140 @@
+"""The edge probability of a random graph in which some nodes have rewired their edges."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Floats
+from tamis._core.audit import Audit, Verdict
+from tamis._core.band import noise_edge
+from tamis._core.cells import Cells
+from tamis._core.errors import InputError
+from tamis._core.finding import Finder, Finding
+from tamis._core.fit import Fit
+from tamis._core.loop import sift
+from tamis._core.peers import ratio
+from tamis._core.rules import Rules
+from tamis._core.verdict import screen
+from tamis._methods.adjacency import Graph
+from tamis._methods.degrees import gap_finding, has_spike, short_of_gaps
+from tamis._methods.links import Subgraph
+
+GROSS = 2  # a variance of degrees, or a pattern, this many times chance's: as much structure as noise
+
+
+@dataclass(frozen=True)
+class GraphFit(Fit):
+    """``is_random`` says whether nodes were held to a random graph, or allowed to vary smoothly."""
+
+    adjacency: sparse.csr_array
+    is_random: bool
+
+    def standard_error(self) -> Floats:
+        """The formula over nodes counts each edge's own noise at both of its ends, so one count comes off."""
+        weight, p = self.audit.weight, self.estimate
+        edges = 2 * p * (1 - p) * (weight @ weight) ** 2
+        return np.sqrt(np.maximum(super().standard_error() ** 2 - edges, edges))
+
+
+def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
+    """The density among the nodes that are left by a spectral filter and a test of degrees.
+
+    Assumes that most nodes are good, and that each pair of good nodes is linked independently with one
+    chance. After Acharya, Jain, Kamath, Suresh and Zhang, "Robust estimation for random graphs" (COLT 2022).
+    It departs from them in removing whole groups until the rest looks random, so that the bad share need not
+    be known, and in checking the model: if degrees vary smoothly, or no majority is a random graph, only
+    nodes beyond a gap in the degrees are removed, and the verdict is inconclusive.
+    """
+    n, adjacency = len(graph.nodes), graph.adjacency
+    if n < 2:
+        raise InputError(
+            f"An edge probability needs at least 2 nodes, but there are {n}. Pass a larger graph."
+        )
+    cells = replace(Cells.from_sizes(np.full(n, n - 1), graph.nodes), dropped=graph.folded)
+    find = _RandomGraph(adjacency, rules.identical)
+    audit = sift(find, cells, rules)
+    if np.count_nonzero(audit.trust) < 2:
+        raise InputError("An edge probability needs at least 2 nodes that are not excluded. Exclude fewer.")
+    is_random = rules.identical or _is_believable(find, audit)
+    if not is_random:
+        audit = sift(_gaps(adjacency), cells, rules)
+    kept = find.subgraph(audit.trust)
+    audit = _note_misfit(audit, kept, is_random)
+    influence = 2 * ratio(kept.surplus(kept.trust), kept.partners)[:, None]  # a node is one end in two
+    pooled = np.float64(adjacency.nnz / (n * (n - 1)))
+    return GraphFit(np.float64(kept.density), pooled, audit, influence, adjacency, is_random)
+
+
+def screen_nodes(fit: GraphFit, links: sparse.csr_array, rules: Rules) -> Audit:
+    """Audits new nodes by their degrees. ``links`` has a row for each, and a column for each fitted node."""
+    joined = sparse.csr_array(sparse.vstack([fit.adjacency, links]))
+
+    def degrees(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        yield Subgraph(joined, trust).degree_finding(suspects)
+
+    new = Cells.from_sizes(np.full(links.shape[0], links.shape[1]))
+    return screen(degrees if fit.is_random else _gaps(joined), fit.audit, new, rules)
+
+
+class _RandomGraph:
+    """The finder that holds nodes to a random graph. It remembers each spectrum, which is the costly part."""
+
+    def __init__(self, adjacency: sparse.csr_array, identical: bool) -> None:
+        self.adjacency, self.identical = adjacency, identical
+        self.searched: list[Subgraph] = []  # the first and the latest
+
+    def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        graph = self.subgraph(trust)
+        if suspects is None:
+            self.searched[1:] = [graph]
+            yield from graph.findings(self.identical)
+        else:
+            yield graph.degree_finding(suspects)
+
+    def subgraph(self, trust: Floats) -> Subgraph:
+        known = (graph for graph in self.searched if np.array_equal(graph.trust, trust))
+        return next(known, Subgraph(self.adjacency, trust))
+
+
+def _gaps(links: sparse.csr_array) -> Finder:
+    return lambda trust, suspects: [gap_finding(Subgraph(links, trust))]
+
+
+def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
+    """Whether the kept nodes are a random graph in their own right, and not the quiet part of a smooth one."""
+    kept, everyone = find.subgraph(audit.trust), find.subgraph(1.0 * ~audit.excluded)
+    if audit.verdict == Verdict.SPLIT and everyone.dispersion(everyone.trust) < GROSS:
+        return True
+    if max(kept.strength, kept.dispersion(kept.trust)) >= GROSS:
+        return False
+    # Stripping hubs ends in scattered nodes, which pass every test. Under one link each, no giant component.
+    if kept.trust.sum() < everyone.trust.sum() and min(kept.density, 1 - kept.density) * kept.trust.sum() < 1:
+        return False
+    whole = Subgraph(find.adjacency, np.rint(audit.trust))
+    near = short_of_gaps(whole, ~audit.excluded)
+    dispersion = whole.dispersion(1.0 * near)
+    if dispersion <= noise_edge(1, near.sum()) or dispersion < GROSS <= everyone.strength:
+        return True
+    return has_spike(whole, near)
+
+
+def _note_misfit(audit: Audit, kept: Subgraph, is_random: bool) -> Audit:
+    """Turns the verdict to inconclusive if the kept nodes are no random graph, and says why."""
+    filtered = audit.verdict == Verdict.FILTERED
+    if not filtered and audit.verdict != Verdict.CONSISTENT:
+        return audit
+    dispersion = kept.dispersion(kept.trust)
+    # Nodes with partial trust leave a little spread behind, which is no sign of misfit.
+    if dispersion > noise_edge(1, kept.trust.sum()) and not (is_random and filtered):
+        why = (
+            f"degrees vary {dispersion:,.1f} times as much as chance allows, with no group clearly apart. "
+            "That is taken as honest variation, though an attack could hide in it."
+        )
+    elif kept.strength:
+        why = "it has communities or other patterns of links that no minority of the nodes accounts for."
+    else:
+        return audit
+    note = f"This is not a random graph: {why} {audit.note if filtered else 'No node lost trust.'}"
+    return replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)
