@@ -1,41 +1,108 @@
 """One function for each kind of fit, from its arrays to named entries."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tamis._answers.records import Entries
-from tamis._core.arrays import Labels
+from tamis._answers.records import Curves, Entries, Lines
+from tamis._answers.text import some
+from tamis._core.arrays import Floats, Labels
 from tamis._core.fit import Fit
 
+if TYPE_CHECKING:
+    from tamis._methods.density import DensityFit
+    from tamis._methods.lines.several import LinesFit
+    from tamis._methods.top import TopFit
+
+Nest = Callable[[list[Any]], Any]
+
 INTERCEPT = "(intercept)"
+QUANTILES = np.array([0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99])
+CURVE_POINTS = 256
+CURVE_REACH = 10  # widths of the estimate; pooled values that lie farther would squeeze it to a line
 
 
 def shares(fit: Fit, categories: Labels, title: str) -> Entries:
     names = [str(category) for category in categories.tolist()]
-    return _entries(fit, title, "Value", names, _by_name(names), are_shares=True)
+    return _as_shares(_entries(fit, title, "Value", names), fit)
+
+
+def top(fit: "TopFit", title: str) -> Entries:
+    kept, pooled = set(fit.items.tolist()), fit.pooled_items.tolist()
+    fallen = [item for item in pooled if item not in kept]
+    remarks = [f"Pooling every row would put these on the list: {some(fallen)}."] if fallen else []
+    return replace(shares(fit, fit.items, title), facts={"pooled_items": pooled}, remarks=remarks)
+
+
+def density(fit: "DensityFit", title: str) -> Entries:
+    """The quantiles. Their intervals are the band for the cdf, read sideways (Woodruff, JASA 1952)."""
+    law, pieces = fit.density, fit.density.pieces
+    points = law.quantile(QUANTILES)
+
+    def interval(level: float) -> tuple[Floats, Floats]:
+        low, high = (2 * QUANTILES - end for end in reversed(fit.band(points, level)))
+        # Where the band runs past the data's last row, the data puts no limit on the quantile.
+        return (
+            np.where(low > 0, law.quantile(low.clip(0, 1)), -np.inf),
+            np.where(high < 1, law.quantile(high.clip(0, 1)), np.inf),
+        )
+
+    return Entries(
+        title=title,
+        heading="Quantile",
+        names=[f"{level:.0%}" for level in QUANTILES],
+        estimate=points,
+        pooled=fit.pooled_density.quantile(QUANTILES),
+        audit=fit.audit,
+        nest=_by_name([f"{level:g}" for level in QUANTILES]),
+        interval=interval,
+        hidden_bias=fit.hidden_bias,
+        curves=_curves(fit),
+        facts={"pieces": {"breaks": pieces.x, "coefficients": pieces.c.T}},
+        remarks=["The intervals hold for all the quantiles together."],
+    )
 
 
 def means(fit: Fit, columns: Sequence[str]) -> Entries:
     title = f"Mean of {', '.join(columns) if len(columns) <= 3 else f'{len(columns):,} columns'}"
-    return _entries(fit, title, "Column", columns, _by_name(columns))
+    return _entries(fit, title, "Column", columns)
 
 
-def line(fit: Fit, features: Sequence[str], target: str) -> Entries:
-    return _entries(fit, f"Regression of {target}", "Term", [*features, INTERCEPT], _as_line(features))
+def line(fit: Fit, features: Sequence[str], title: str) -> Entries:
+    return replace(_entries(fit, title, "Term", [*features, INTERCEPT]), nest=_as_line(features))
 
 
-def edges(fit: Fit, **facts: Any) -> Entries:
-    names = ["pairs joined by an edge"]
-    return _entries(fit, "Edge probability", "Share of", names, _only, are_shares=True, facts=facts)
+def lines(fit: "LinesFit", features: Sequence[str], title: str) -> Lines:
+    return Lines(
+        title=title,
+        names=[*features, INTERCEPT],
+        estimate=fit.estimate,
+        pooled=fit.pooled,
+        audit=fit.audit,
+        nest=_as_line(features),
+        shares=fit.shares,
+        scales=fit.scales,
+        assignment=fit.assigned,
+    )
 
 
-def _entries(
-    fit: Fit, title: str, heading: str, names: Sequence[str], nest: Callable[[list[Any]], Any], **more: Any
-) -> Entries:
-    def interval(level: float) -> Any:
-        return tuple(map(np.ravel, fit.confidence_interval(level)))
+def edges(fit: Fit) -> Entries:
+    answer = _as_shares(_entries(fit, "Edge probability", "Share of", ["pairs linked"]), fit)
+    return replace(answer, nest=lambda values: values[0])
+
+
+def distances(fit: Fit) -> Entries:
+    names = [f"candidate {i}" for i in range(len(fit.estimate))]
+    answer = _entries(fit, "Distance from the data to each candidate", "Candidate", names)
+    return _as_shares(answer, fit)
+
+
+def _entries(fit: Fit, title: str, heading: str, names: Sequence[str]) -> Entries:
+    def interval(level: float) -> tuple[Floats, Floats]:
+        low, high = fit.confidence_interval(level)
+        return np.ravel(low), np.ravel(high)
 
     return Entries(
         title=title,
@@ -44,20 +111,32 @@ def _entries(
         estimate=np.ravel(fit.estimate),
         pooled=np.ravel(fit.pooled),
         audit=fit.audit,
-        nest=nest,
+        nest=_by_name(names),
         interval=interval,
-        hidden_bias=fit.hidden_bias,
-        **more,
+        hidden_bias=lambda share: np.ravel(fit.hidden_bias(share)),
     )
 
 
-def _only(values: list[Any]) -> Any:
-    return values[0]
+def _as_shares(answer: Entries, fit: Fit) -> Entries:
+    return replace(answer, are_shares=True, hidden_bias=lambda share: np.max(fit.hidden_bias(share)))
 
 
-def _by_name(names: Sequence[str]) -> Callable[[list[Any]], Any]:
+def _curves(fit: "DensityFit") -> Curves:
+    """Averaged over each step of the grid, so that no narrow spike falls between two points."""
+    low, high = fit.density.quantile([0.002, 0.995])
+    reach = CURVE_REACH * (high - low)
+    others = fit.pooled_density.quantile(QUANTILES)
+    ends = [low, high, *others[(others > low - reach) & (others < high + reach)]]
+    margin = np.ptp(ends) / 50
+    edges = np.linspace(min(ends) - margin, max(ends) + margin, CURVE_POINTS + 1)
+    step = (edges[-1] - edges[0]) / CURVE_POINTS
+    estimate, pooled = (np.diff(law.cdf(edges)) / step for law in (fit.density, fit.pooled_density))
+    return Curves(edges[:-1] + step / 2, estimate, pooled, beyond=float(1 - step * pooled.sum()))
+
+
+def _by_name(names: Sequence[str]) -> Nest:
     return lambda values: dict(zip(names, values, strict=True))
 
 
-def _as_line(features: Sequence[str]) -> Callable[[list[Any]], Any]:
+def _as_line(features: Sequence[str]) -> Nest:
     return lambda values: {"intercept": values[-1], "coefficients": _by_name(features)(values[:-1])}

@@ -1,6 +1,9 @@
 """What each command asks of its table. A method is imported only by the command that uses it."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,34 +14,105 @@ from tamis._cli.reading.dataset import Dataset
 from tamis._core.errors import InputError
 from tamis._core.rules import Rules
 from tamis._core.tables import Counts
+from tamis._methods import attacks
 
 
-def distribution(data: Dataset, job: Job, rules: Rules) -> Answer:
+@dataclass(frozen=True)
+class Analysis:
+    """Kept in parts, so that a drill can run the same method on tables of its own."""
+
+    table: Any
+    method: Callable[[Any], Any]  # from a table to a fit
+    describe: Callable[[Any], Answer]
+    planner: Callable[..., attacks.Plan] | None = None
+
+
+def distribution(data: Dataset, job: Job, rules: Rules) -> Analysis:
     from tamis._methods.distribution import robust_distribution
 
     counts, ordered = _in_order(data.table.counts(), job)
-    return kinds.shares(
-        robust_distribution(counts, rules, ordered), counts.categories, f"Distribution of {job.label}"
-    )
+    method = partial(robust_distribution, rules=rules, ordered=ordered)
+    describe = partial(kinds.shares, categories=counts.categories, title=f"Distribution of {job.label}")
+    return Analysis(counts, method, describe, attacks.on_categories)
+
+
+def top(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from tamis._methods.top import robust_top
+
+    describe = partial(kinds.top, title=f"Most frequent values of {job.label}")
+    return Analysis(data.table.counts(), partial(robust_top, rules=rules, **job.settings), describe)
+
+
+def density(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from tamis._methods.density import robust_density
+
+    describe = partial(kinds.density, title=f"Density of {job.numbers[0]}")
+    return Analysis(data.table, partial(robust_density, rules=rules, **job.settings), describe)
+
+
+def mean(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from tamis._methods.mean import robust_mean
+
+    method = partial(robust_mean, rules=rules, names=job.numbers, **job.settings)
+    return Analysis(data.table, method, partial(kinds.means, columns=job.numbers), attacks.on_numbers)
+
+
+def line(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from tamis._methods.lines.single import robust_line
+
+    *features, target = job.numbers
+    method = partial(robust_line, rules=rules, names=features, **job.settings)
+    describe = partial(kinds.line, features=features, title=f"Regression of {target}")
+    return Analysis(data.table, method, describe, attacks.on_lines)
+
+
+def lines(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from tamis._methods.lines.several import list_of_lines, mixture_of_lines
+
+    (*features, target), settings = job.numbers, dict(job.settings)
+    method, title = {
+        "list": (list_of_lines, f"Candidate lines for {target}"),
+        "mixture": (mixture_of_lines, f"Mixture of lines for {target}"),
+    }[settings.pop("lines")]
+    describe = partial(kinds.lines, features=features, title=title)
+    return Analysis(data.table.rows(), partial(method, rules=rules, **settings), describe)
+
+
+def graph(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from tamis._methods.adjacency import from_edges
+    from tamis._methods.graph import robust_edge_probability
+
+    rows = data.arrays()
+    tails, heads = rows.sources, np.asarray(rows.labels)
+    linked = heads != ""
+    network = from_edges(tails[linked], heads[linked], tails[~linked])
+    folded = "".join(f"; left out as a {cause}: {count:,}" for cause, count in network.folded.items())
+    facts = {"n_nodes": len(network.nodes), "n_edges": network.n_edges, "folded": network.folded}
+    remarks = [f"{len(network.nodes):,} nodes and {network.n_edges:,} edges{folded}."]
+    method = partial(robust_edge_probability, rules=rules)
+    return Analysis(network, method, lambda fit: replace(kinds.edges(fit), facts=facts, remarks=remarks))
 
 
 def _in_order(counts: Counts, job: Job) -> tuple[Counts, bool]:
     """Categories stay text, but those that read as numbers are put in order, as the library would have them."""
     from tamis._methods.distribution import MANY_LEVELS, is_ordered
 
-    ordered = job.settings.get("ordered")
+    ordered, n_rows = job.settings.get("ordered"), counts.cells.sizes.sum()
     try:
         numbers = counts.categories.astype(float)
     except ValueError:
         if ordered:
             raise InputError(
-                f"--ordered needs numbers, and column {job.label!r} holds text. Leave it out."
+                f"--ordered needs numbers, and {job.label!r} holds text. Leave it out."
             ) from None
         return counts, False
-    if ordered is None and len(numbers) > max(MANY_LEVELS, counts.cells.sizes.sum() / 2):
+    if ordered is None and len(numbers) > max(MANY_LEVELS, n_rows / 2):
+        remedy = (
+            "Pass --numbers" if job.drill_share else "Use `tamis density`, or pass --ordered to count each"
+        )
         raise InputError(
-            f"Column {job.label!r} holds {len(numbers):,} different numbers in {counts.cells.sizes.sum():,.0f} rows, "
-            "which are measurements, not categories. Use `tamis density`, or pass --ordered to count each one."
+            f"Column {job.label!r} holds {len(numbers):,} different numbers in {n_rows:,.0f} rows, "
+            f"which look like measurements and not categories. {remedy}."
         )
     order = np.argsort(numbers, kind="stable")
     counts = replace(

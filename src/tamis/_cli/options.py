@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter, Token, validators
 
 from tamis._cli.reading import Options
+from tamis._core.errors import InputError
 
 COLUMNS, MODEL, SOURCES, OUTPUT, READING = (
     Group(name, sort_key=place)
@@ -25,12 +26,18 @@ def _split(_: Any, tokens: Sequence[Token]) -> tuple[str, ...]:
     return names
 
 
-File = Annotated[str, Parameter(group=COLUMNS, allow_leading_hyphen=True)]
+_FILE = (
+    'CSV, TSV, Parquet, JSON Lines or xlsx; a quoted pattern such as "2025/*.csv"; or - for standard input.'
+)
+
+File = Annotated[str, Parameter(group=COLUMNS, help=_FILE)]
 Column = Annotated[str, Parameter(group=COLUMNS, metavar="COL")]
+Source = Annotated[Column, Parameter(help="The column that says where each row came from.")]
 MaybeColumn = Annotated[str | None, Parameter(group=COLUMNS, metavar="COL")]
 Columns = Annotated[
     tuple[str, ...], Parameter(group=COLUMNS, metavar="COL,…", converter=_split, show_default=False)
 ]
+Switch = Annotated[bool, Parameter(group=MODEL, show_default=False)]
 Ids = Annotated[tuple[str, ...], Parameter(metavar="ID,…", converter=_split, show_default=False)]
 Share = Annotated[float, Parameter(metavar="SHARE", validator=validators.Number(gt=0, lt=1))]
 Output = Annotated[Path | None, Parameter(metavar="FILE")]
@@ -40,8 +47,6 @@ Reading = Annotated[Options, Parameter(name="*", group=READING, show_default=Fal
 @Parameter(name="*", group=COLUMNS)
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    source: Column
-    "The column that says where each row came from."
     count: MaybeColumn = None
     "A column that says how many rows each row stands for."
     strata: MaybeColumn = None
@@ -66,7 +71,7 @@ class Judging:
 @Parameter(name="*", group=OUTPUT)
 @dataclass(frozen=True, kw_only=True)
 class Outputs:
-    json: bool = False
+    json: Annotated[bool, Parameter(show_default=False)] = False
     "Print everything as JSON."
     report: Output = None
     "Write one offline HTML page, with pictures."
@@ -74,7 +79,7 @@ class Outputs:
     "Write a CSV row for each source: its trust, weight, flag and reason."
     cleaned: Output = None
     "Write the input's rows, in its format, without flagged or excluded sources."
-    level: Share = 0.95
+    level: Annotated[Share, Parameter(metavar="LEVEL")] = 0.95
     "The level of the confidence intervals."
     hidden_share: Share = 0.1
     "Bound the bias that this share of unnoticed bad sources could cause."
@@ -84,17 +89,30 @@ class Outputs:
         return {option: path for option, path in named.items() if path is not None}
 
 
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Shared:
+    judging: Judging = field(default_factory=Judging)
+    outputs: Outputs = field(default_factory=Outputs)
+    reading: Reading = field(default_factory=Options)
+
+
 @dataclass(frozen=True)
 class Job:
     """What to read, which analysis to run on it, and where the results go."""
 
     analysis: str  # the name of a function in `analyses`
     file: str
+    source: str
     layout: Layout
-    judging: Judging
-    outputs: Outputs
-    reading: Options
+    shared: Shared
     numbers: Sequence[str] = ()  # columns of numbers; a target comes last
     label: str | None = None  # a column of text
     settings: Mapping[str, Any] = field(default_factory=dict)  # the analysis's own
     drill_share: float | None = None
+
+    def __post_init__(self) -> None:
+        named = [self.source, *self.numbers, *filter(None, [self.label, self.layout.count])]
+        if len(set(named)) < len(named):
+            twice = next(name for name in named if named.count(name) > 1)
+            raise InputError(f"Column {twice!r} is named twice. Give each column one part to play.")

@@ -1,27 +1,28 @@
 """A line that shows what is going on, when standard error is a terminal."""
 
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
+
+ShareDone = Callable[[], float | None]
 
 
 class Progress:
-    def __init__(self, stage: str) -> None:
-        self._started, self._live = time.monotonic(), None
-        self.show(stage)
-
-    def show(self, stage: str, share_done: Callable[[], float | None] = lambda: None) -> None:
-        """``share_done`` is asked from another thread, several times a second."""
-        self._stage, self._share_done = stage, share_done
+    def __init__(self, first_stage: str) -> None:
+        self._stages: list[tuple[str, ShareDone]] = [(first_stage, lambda: None)]
+        self._started, self._lock, self._live = time.monotonic(), threading.Lock(), None
 
     def __enter__(self) -> Self:
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live
 
+            console = Console(stderr=True)
             self._live = Live(
-                console=Console(stderr=True), get_renderable=self._line, transient=True, redirect_stdout=False
+                console=console, get_renderable=self._line, transient=True, redirect_stdout=False
             )
             self._live.start(refresh=True)
         return self
@@ -30,6 +31,18 @@ class Progress:
         if self._live:
             self._live.stop()
 
+    @contextmanager
+    def stage(self, name: str, share_done: ShareDone) -> Iterator[None]:
+        """``share_done`` is asked from another thread, and never after the block, when its file may be closed."""
+        self._stages.append((name, share_done))
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._stages.pop()
+
     def _line(self) -> str:
-        share = self._share_done()
-        return f"{self._stage}{'' if share is None else f' {share:.0%}'}, {time.monotonic() - self._started:.0f} s"
+        with self._lock:
+            name, share_done = self._stages[-1]
+            share = share_done()
+        return f"{name}{'' if share is None else f' {share:.0%}'}, {time.monotonic() - self._started:.0f} s"

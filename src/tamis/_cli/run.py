@@ -1,4 +1,4 @@
-"""The one path that every command takes: read, analyse, summarise, render."""
+"""The one path that every command takes: read, fit, summarise, render."""
 
 import hashlib
 import shlex
@@ -6,48 +6,65 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tamis._answers.records import Answer
 from tamis._cli import analyses, terminal
 from tamis._cli.options import Job
 from tamis._cli.outputs import check_outputs, write_outputs
 from tamis._cli.progress import Progress
 from tamis._cli.reading import read
 from tamis._core.rules import Rules
+from tamis._core.tables import Counts
+from tamis._methods.drill import Drill, run_drill
 from tamis.report.summary import Summary
 
 MOST_CHECKSUMS = 20
 
 
 def run(job: Job, words: list[str]) -> None:
-    judging, outputs = job.judging, job.outputs
+    judging, outputs = job.shared.judging, job.shared.outputs
     heterogeneity = "auto" if judging.heterogeneity == "auto" else 0
     rules = Rules(judging.max_bad_share, heterogeneity, judging.trusted or None, judging.exclude or None)
-    check_outputs(outputs.files(), inputs=[])
-    columns: dict[str, Any] = {**asdict(job.layout), "numbers": job.numbers, "label": job.label}
+    check_outputs(outputs.files(), inputs=[])  # before the wait; the inputs are known once they are open
+    columns: dict[str, Any] = {
+        **asdict(job.layout),
+        "source": job.source,
+        "numbers": job.numbers,
+        "label": job.label,
+    }
     with (
         Progress("Reading") as progress,
-        read(job.file, **columns, edges=job.analysis == "graph", options=job.reading) as data,
+        read(job.file, **columns, edges=job.analysis == "graph", options=job.shared.reading) as data,
     ):
         check_outputs(outputs.files(), data.paths)
-        progress.show("Comparing sources", data.progress)
-        if job.drill_share is None:
-            answer, drill = getattr(analyses, job.analysis)(data, job, rules), None
-        else:
-            answer, drill = analyses.drill(data, job, rules, progress)
-        summary = Summary(
-            answer,
-            outputs.level,
-            outputs.hidden_share,
-            settings=asdict(rules) | dict(job.settings),
-            input=data.record(),
-            recipe=shlex.join(["tamis", *words]),
-            drill=drill,
-            checksums={str(path): _sha256(path) for path in data.paths[:MOST_CHECKSUMS] if outputs.report},
-        )
-        progress.show("Writing", data.progress)
-        # Rendered first, so that files are written only by a run that succeeds.
-        text = summary.to_json() if outputs.json else terminal.render(summary)
-        write_outputs(outputs, summary, data)
+        with progress.stage("Comparing sources", data.progress):
+            answer, drill = _analyse(getattr(analyses, job.analysis)(data, job, rules), job, progress)
+        with progress.stage("Writing", data.progress):
+            summary = Summary(
+                answer,
+                outputs.level,
+                outputs.hidden_share,
+                settings=asdict(rules) | dict(job.settings),
+                input=data.record(),
+                recipe=shlex.join(["tamis", *words]),
+                drill=drill,
+                checksums={
+                    str(path): _sha256(path) for path in data.paths[:MOST_CHECKSUMS] if outputs.report
+                },
+            )
+            # Rendered first, so that only a run that succeeds writes files.
+            text = summary.to_json() if outputs.json else terminal.render(summary)
+            write_outputs(outputs, summary, data)
     terminal.emit(text)
+
+
+def _analyse(analysis: analyses.Analysis, job: Job, progress: Progress) -> tuple[Answer, Drill | None]:
+    if job.drill_share is None or analysis.planner is None:
+        return analysis.describe(analysis.method(analysis.table)), None
+    table = analysis.table if isinstance(analysis.table, Counts) else analysis.table.rows()
+    fit, done = analysis.method(table), [0.0]
+    with progress.stage("Planting attacks", lambda: done[-1]):
+        drill = run_drill(table, fit, analysis.method, analysis.planner, job.drill_share, done.append)
+    return analysis.describe(fit), drill
 
 
 def _sha256(path: Path) -> str:

@@ -41,10 +41,10 @@ def emit(text: str) -> None:
 def _parts(summary: Summary) -> Iterator[RenderableType]:
     answer, audit = summary.answer, summary.answer.audit
     estimate = estimates.estimate_section(summary, summary.settings.get("k", MOST_ENTRIES))
-    yield from _section(Section(answer.title, estimate.grid, estimate.notes))
+    yield from _section(Section(answer.title, estimate.grid, [*estimate.notes, *sources.size_cap(audit)]))
     if isinstance(answer, Entries) and answer.curves:
         yield from _picture(answer.curves)
-    verdict = Text(f"{audit.verdict}. ", f"bold {COLOURS.get(audit.verdict, 'yellow')}") + Text("")
+    verdict = Text(f"{audit.verdict}. ", f"bold {COLOURS.get(audit.verdict, 'yellow')}")
     yield _facts(
         {
             "Verdict": Text.assemble(verdict, visible(audit.note)),
@@ -94,13 +94,14 @@ def _picture(curves: Curves) -> Iterator[RenderableType]:
     heights = np.array(
         [[part.mean() for part in np.array_split(c, PICTURE_WIDTH)] for c in (curves.estimate, curves.pooled)]
     )
-    eighths = np.rint(heights / heights.max() * 8 * PICTURE_HEIGHT).astype(int)
+    eighths = np.rint(heights / heights[0].max() * 8 * PICTURE_HEIGHT).astype(int)
     for label, row, colour in zip(("estimate", "pooled"), eighths, ("cyan", "yellow"), strict=True):
         for floor in reversed(range(PICTURE_HEIGHT)):
             bars = "".join(BLOCKS[height] for height in np.clip(row - 8 * floor, 0, 8))
             yield Text.assemble(f"{'' if floor else label:10}", (bars, colour), no_wrap=True)
-    low, high = map(numbers_to_within(np.ptp(curves.x) / 10, curves.x[-1]), curves.x[[0, -1]])
-    yield Text(f"{'':10}{low}{high:>{PICTURE_WIDTH - len(low)}}\n", "dim")
+    low, high = map(numbers_to_within(np.ptp(curves.x) / 10), curves.x[[0, -1]])
+    yield Text(f"{'':10}{low}{high:>{PICTURE_WIDTH - len(low)}}", "dim")
+    yield Text(f"{'':10}{curves.caption}\n" if curves.caption else "", "dim")
 
 
 def _text(text: str, style: str = "") -> Text:

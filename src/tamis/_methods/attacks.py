@@ -14,7 +14,6 @@ from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.tables import Counts, Rows
 
-N_STRENGTHS = 8
 WEAKEST = 0.25  # standard errors of a median source: too little to see, or to matter
 STRONGEST = 8.0  # standard deviations of a row: plain to the naked eye
 MOST_TARGETS = 100  # moved rows go to the commonest categories only, which keeps a huge table sparse
@@ -31,9 +30,10 @@ class Plan:
     """The attacks on one table, and how to measure what they do."""
 
     attacks: Mapping[str, Attack]
-    strengths: Floats
-    strength_unit: str
+    weakest: float
+    strongest: float
     bias: Callable[[Floats], float]  # from a change in the estimate
+    strength_unit: str
     bias_unit: str
 
 
@@ -64,8 +64,8 @@ def on_categories(counts: Counts, fit: Fit, bloc: Ints) -> Plan:
         "careless": ("answer at random", rank >= 0),
     }
     attacks = {name: Attack(story, partial(move, odds)) for name, (story, odds) in moves.items()}
-    strengths = _ladder(WEAKEST / np.sqrt(counts.cells.typical), 1.0)
-    return Plan(attacks, strengths, "share of rows changed", lambda d: np.abs(d).sum() / 2, "total variation")
+    weakest, units = WEAKEST / np.sqrt(counts.cells.typical), ("share of rows changed", "total variation")
+    return Plan(attacks, weakest, 1.0, lambda change: np.abs(change).sum() / 2, *units)
 
 
 def on_numbers(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
@@ -82,7 +82,7 @@ def on_numbers(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
     }
     attacks = _overwriting(rows, 0, place >= 0, forgeries)
     unit = "the column's units"
-    return Plan(attacks, _steps(rows, spread), unit, lambda change: abs(change[0]), unit)
+    return Plan(attacks, *_steps(rows, spread), lambda change: abs(change[0]), unit, unit)
 
 
 def on_lines(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
@@ -101,7 +101,7 @@ def on_lines(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
     }
     attacks = _overwriting(rows, -1, np.isin(rows.source, bloc), forgeries)
     strengths, unit = _steps(rows, _spread_about(fitted, own, weights)), "the target's units"
-    return Plan(attacks, strengths, unit, lambda d: _root_mean_square(predict(d), weights), unit)
+    return Plan(attacks, *strengths, lambda change: _root_mean_square(predict(change), weights), unit, unit)
 
 
 def _overwriting(
@@ -115,12 +115,8 @@ def _overwriting(
     return {name: Attack(story, partial(plant, forge)) for name, (story, forge) in forgeries.items()}
 
 
-def _steps(rows: Rows, spread: float) -> Floats:
-    return _ladder(WEAKEST * spread / np.sqrt(rows.cells.typical), STRONGEST * spread)
-
-
-def _ladder(low: float, high: float) -> Floats:
-    return np.array([float(f"{step:.2g}") for step in np.geomspace(low, high, N_STRENGTHS)])
+def _steps(rows: Rows, spread: float) -> tuple[float, float]:
+    return WEAKEST * spread / np.sqrt(rows.cells.typical), STRONGEST * spread
 
 
 def _spread_about(centre: Any, values: Floats, weights: Floats) -> float:

@@ -1,6 +1,6 @@
 """A fire drill: attacks of rising strength, planted in the user's own table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,8 @@ from tamis._core.fit import Fit
 from tamis._core.tables import Counts, Rows
 from tamis._methods.attacks import Plan
 
+N_STRENGTHS, N_REFINEMENTS = 7, 2  # with three attacks, a drill costs at most 27 more fits
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -19,10 +21,11 @@ class Trial:
 
     attack: str
     strength: float
+    removed: float  # the share of the bloc's trust that it lost
     caught: float  # the share of the bloc that was flagged
+    others_flagged: int  # sources outside the bloc that the untouched table does not flag
     bias: float
     pooled_bias: float
-    others_flagged: int  # sources outside the bloc that the untouched table does not flag
     verdict: str
 
 
@@ -56,30 +59,49 @@ def run_drill(
     refit: Callable[[Any], Fit],
     planner: Callable[[Any, Fit, Ints], Plan],
     share: float,
-    on_trial: Callable[[int, int], None] = lambda done, total: None,
+    on_progress: Callable[[float], None] = lambda share_done: None,
 ) -> Drill:
     """Turns a share of the sources that ``fit`` found sound into attackers, and refits under each attack."""
     bloc = _recruit(table, fit, share)
-    plan, trials = planner(table, fit, bloc), []
-    bystanders = ~fit.audit.flagged
+    plan, trials, audit = planner(table, fit, bloc), [], fit.audit
+    bystanders = ~audit.flagged
     bystanders[bloc] = False
-    for name, attack in plan.attacks.items():
-        for strength in plan.strengths.tolist():
-            on_trial(len(trials), len(plan.attacks) * len(plan.strengths))
-            attacked = refit(attack.plant(strength))
-            flagged = attacked.audit.flagged
-            trial = Trial(
-                attack=name,
-                strength=strength,
-                caught=float(flagged[bloc].mean()),
-                bias=float(plan.bias(attacked.estimate - fit.estimate)),
-                pooled_bias=float(plan.bias(attacked.pooled - fit.pooled)),
-                others_flagged=int(flagged[bystanders].sum()),
-                verdict=attacked.audit.verdict.value,
-            )
-            trials.append(trial)
+
+    def attempt(attack: str, strength: float) -> Trial:
+        attacked = refit(plan.attacks[attack].plant(strength))
+        return Trial(
+            attack=attack,
+            strength=strength,
+            removed=float(1 - attacked.audit.trust[bloc].mean()),
+            caught=float(attacked.audit.flagged[bloc].mean()),
+            others_flagged=int(attacked.audit.flagged[bystanders].sum()),
+            bias=float(plan.bias(attacked.estimate - fit.estimate)),
+            pooled_bias=float(plan.bias(attacked.pooled - fit.pooled)),
+            verdict=attacked.audit.verdict.value,
+        )
+
+    for attack in plan.attacks:
+        own: list[Trial] = []
+        for strength in _strengths(plan, own):
+            on_progress((len(trials) + len(own)) / len(plan.attacks) / (N_STRENGTHS + N_REFINEMENTS))
+            own.append(attempt(attack, strength))
+        trials += sorted(own, key=lambda trial: trial.strength)
     stories = {name: attack.story for name, attack in plan.attacks.items()}
     return Drill(fit.audit.source[np.sort(bloc)], stories, tuple(trials), plan.strength_unit, plan.bias_unit)
+
+
+def _strengths(plan: Plan, tried: list[Trial]) -> Iterator[float]:
+    """A ladder, then steps just above the worst so far: bias tends to grow until the bloc is seen."""
+    yield from map(_two_figures, np.geomspace(plan.weakest, plan.strongest, N_STRENGTHS))
+    for _ in range(N_REFINEMENTS):
+        worst = max(tried, key=lambda trial: trial.bias).strength
+        above = min((trial.strength for trial in tried if trial.strength > worst), default=worst)
+        if worst < (between := _two_figures(np.sqrt(worst) * np.sqrt(above))) < above:
+            yield between
+
+
+def _two_figures(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 def _recruit(table: Counts | Rows, fit: Fit, share: float) -> Ints:

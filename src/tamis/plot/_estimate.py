@@ -54,7 +54,8 @@ def _curves(ax: Axes, curves: Curves) -> None:
     ax.fill_between(curves.x, curves.estimate, color=ESTIMATE, alpha=0.12, lw=0)
     ax.plot(curves.x, curves.estimate, color=ESTIMATE, lw=1.8, label="estimate")
     ax.plot(curves.x, curves.pooled, color=POOLED, lw=1.4, ls="--", label="pooled")
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, min(ax.get_ylim()[1], 1.5 * curves.estimate.max()))  # a spike of bad rows may run off
+    ax.set_xlabel(curves.caption, color=MUTED)
     ax.set_ylabel("Density", color=MUTED)
     ax.locator_params(nbins=6)
     legend_above(ax)
@@ -68,8 +69,7 @@ def _dots(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
     ax.hlines(y, places[2], places[3], color=ESTIMATE, lw=5, alpha=0.3)
     ax.scatter(places[0], y, s=46, color=ESTIMATE, zorder=3, label="estimate")
     _pooled_marks(ax, places[1], y)
-    for row in y:
-        write = numbers_to_within((values[3, row] - values[2, row]) / 2, values[0, row])
+    for row, write in enumerate(map(answer.writer, answer.errors((low, high))[shown])):
         _annotate(ax, write(values[0, row]), places[0, row], row, ESTIMATE, above=True)
         _annotate(ax, write(values[1, row]), places[1, row], row, MUTED, above=False)
     legend_above(ax)
@@ -85,8 +85,7 @@ def _lines(ax: Axes, answer: Lines) -> None:
         )
         ax.plot(places[i], y, "o-", color=colour, lw=0.8, ms=4 + 5 * np.sqrt(share), alpha=0.85, label=label)
     _pooled_marks(ax, places[-1], y)
-    for row in y:
-        write = numbers_to_within(np.ptp(values[:, row]) / 10, values[0, row])
+    for row, write in enumerate(map(numbers_to_within, answer.errors()[:MOST_SCALES])):
         for end in {values[:, row].argmin(), values[:, row].argmax()}:
             _annotate(ax, write(values[end, row]), places[end, row], row, MUTED, above=True)
     legend_above(ax)

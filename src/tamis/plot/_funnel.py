@@ -17,6 +17,7 @@ LIMITS = 2, 3  # honest standard deviations: the customary 95% and 99.8% funnels
 REACH = 8  # bands; sources beyond are drawn at the edge, so that one wild source cannot flatten the funnel
 MOST_SHAPES = 1500  # more points are drawn as one image, which keeps an SVG small
 BAND_STEPS = 24
+TITLE_WIDTH = 46
 
 
 def funnel(model: Any, ax: Axes | None = None) -> Axes:
@@ -42,9 +43,11 @@ def funnel(model: Any, ax: Axes | None = None) -> Axes:
         if (shown := members & known).any():
             look = {"s": size, "color": colour, "linewidths": 0, "rasterized": shown.sum() > MOST_SHAPES}
             _draw_points(ax, x[shown], axis.deviation[shown], edge, label, look)
-    ax.set_ylabel(textwrap.fill(visible(f"Deviation in {axis.label}", 80), 44), color=MUTED, **LITERAL)
+    ax.set_ylabel("Deviation from the others", color=MUTED)
+    title = textwrap.fill(visible(f"Compared on {axis.label}", 2 * TITLE_WIDTH), TITLE_WIDTH)
+    ax.set_title(title, loc="left", fontsize="medium", pad=26, **LITERAL)
     if known.any():
-        legend_above(ax, markerscale=np.sqrt(24 / size))
+        legend_above(ax, 4, markerscale=np.sqrt(24 / size))
     return ax
 
 
@@ -77,7 +80,7 @@ def _draw_band(ax: Axes, x: Floats, band: Floats) -> float:
     )
     middle, width = np.r_[x.min(), middle, x.max()], np.pad(width, 1, mode="edge")
     for limit in LIMITS:
-        label = "honest band" if limit == LIMITS[0] else None
+        label = "honest" if limit == LIMITS[0] else None
         ax.fill_between(middle, -limit * width, limit * width, color=ESTIMATE, alpha=0.1, lw=0, label=label)
     ax.axhline(0, color=MUTED, lw=0.6)
     return LIMITS[-1] * float(width.max())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tamis._answers.records import Entries, Lines
-from tamis._answers.text import number, numbers_to_within, percentages_to_within, visible
+from tamis._answers.text import number, numbers_to_within, visible
 from tamis.report.sections import Grid, Section, left_out
 from tamis.report.summary import Summary
 
@@ -16,11 +16,11 @@ def estimate_section(summary: Summary, most: int) -> Section:
     answer = summary.answer
     if isinstance(answer, Lines):
         return _lines(answer)
-    shown, bound = answer.leading(most), summary.hidden_bias
+    shown, bound, errors = answer.leading(most), summary.hidden_bias, answer.errors(summary.interval)
     header = [answer.heading, "Estimate", f"{100 * summary.level:g}% interval", "Pooled", "Hidden bias"]
     rows = []
     for i in shown:
-        write = _writer(summary, answer, i)
+        write = answer.writer(errors[i])
         span = summary.interval and _span(write, summary.interval[0][i], summary.interval[1][i])
         hidden = write(bound[i]) if bound is not None and bound.ndim else None
         rows.append([answer.names[i], write(answer.estimate[i]), span, write(answer.pooled[i]), hidden])
@@ -43,19 +43,15 @@ def effect(summary: Summary) -> str:
             if len(answer.shares) > 1
             else "One line was found."
         )
-    with np.errstate(invalid="ignore", divide="ignore"):
-        gap = np.abs(answer.estimate - answer.pooled)
-        if summary.interval and not answer.are_shares:
-            gap = gap / (summary.interval[1] - summary.interval[0])
-    i = int(np.argmax(np.nan_to_num(gap)))
-    write = _writer(summary, answer, i)
+    gaps, errors = np.abs(answer.estimate - answer.pooled), answer.errors(summary.interval)
+    i = int(np.argmax(gaps / gaps.max() / errors)) if gaps.max() else 0
+    write = answer.writer(errors[i])
     ours, pooled = write(answer.estimate[i]), write(answer.pooled[i])
     if ours == pooled:
         return "The estimate is what pooling every row would give."
-    place = (
-        f"The largest change is for “{visible(answer.names[i], 60)}”:" if len(gap) > 1 else "The estimate is"
-    )
-    return f"{place} {ours}, where pooling every row gives {pooled}."
+    name = f"{answer.heading.lower()} “{visible(answer.names[i], 60)}”"
+    subject = f"The largest change is for {name}:" if len(gaps) > 1 else "The estimate is"
+    return f"{subject} {ours}, where pooling every row gives {pooled}."
 
 
 def hidden_bias(summary: Summary) -> str:
@@ -71,35 +67,28 @@ def hidden_bias(summary: Summary) -> str:
     if bound.ndim:
         amount = number(bound[0]) if len(bound) == 1 else "the amounts under “Hidden bias”"
         return f"{condition}, they could have moved the estimate by up to {amount}."
-    what = "any value, or group of values," if summary.answer.estimate.size > 1 else "the estimate"
+    what = "the share of any group of values" if summary.answer.estimate.size > 1 else "the estimate"
     return (
         f"{condition}, they could have moved {what} by up to {number(100 * float(bound))} percentage points."
     )
 
 
-def _writer(summary: Summary, answer: Entries, i: int) -> Callable[[float], str]:
-    if summary.interval is None:
-        return percentages_to_within(0) if answer.are_shares else numbers_to_within(0, answer.estimate[i])
-    errors = (summary.interval[1] - summary.interval[0]) / 2
-    if answer.are_shares:
-        return percentages_to_within(float(errors[answer.estimate.argmax()]))
-    return numbers_to_within(errors[i], answer.estimate[i])
-
-
 def _span(write: Callable[[float], str], low: float, high: float) -> str:
-    return f"{write(low)} to {write(high)}" if np.isfinite([low, high]).all() else "unbounded"
+    if np.isfinite(low):
+        return f"{write(low)} to {write(high)}" if np.isfinite(high) else f"{write(low)} or more"
+    return f"up to {write(high)}" if np.isfinite(high) else "unbounded"
 
 
 def _lines(answer: Lines) -> Section:
     n = len(answer.names)
     terms = [*range(min(n - 1, MOST_TERMS - 1)), n - 1]
     values = np.vstack([answer.estimate, answer.pooled])[:, terms]
-    writers = [numbers_to_within(size / 100, size) for size in np.median(np.abs(values), axis=0)]
+    writers = [numbers_to_within(error) for error in answer.errors()[terms]]
     cells = [[write(value) for write, value in zip(writers, line, strict=True)] for line in values]
-    rows = [[str(i + 1), f"{share:.1%}", *cells[i]] for i, share in enumerate(answer.shares)]
-    header, rows = ["Line", "Sources", *(answer.names[j] for j in terms)], [*rows, ["pooled", "", *cells[-1]]]
-    if answer.scales is not None:
-        header.append("Noise")
-        rows = [[*row, noise] for row, noise in zip(rows, [*map(number, answer.scales), ""], strict=True)]
-    grid = Grid(header, rows, "<" + ">" * (len(header) - 1))
+    rows = [
+        [str(i + 1), f"{share:.1%}", *cells[i], number(answer.scales[i])]
+        for i, share in enumerate(answer.shares)
+    ]
+    header = ["Line", "Sources", *(answer.names[j] for j in terms), "Noise"]
+    grid = Grid(header, [*rows, ["pooled", "", *cells[-1], ""]], "<" + ">" * (len(header) - 1))
     return Section("Estimate", grid, left_out(n, len(terms), "terms", "--json"))

@@ -42,7 +42,7 @@ def render(summary: Summary) -> str:
         title=answer.title,
         audit=audit,
         headline=sources.headline(audit),
-        effect=estimates.effect(summary),
+        effect=" ".join([estimates.effect(summary), *sources.size_cap(audit)]),
         hidden_bias=estimates.hidden_bias(summary),
         flagged_rows=audit.n_rows[audit.flagged].sum() / audit.n_rows.sum(),
         estimate=estimates.estimate_section(summary, MOST_ENTRIES),

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tamis._answers.text import counted, number, visible
+from tamis._answers.text import counted, number, some
 from tamis._core.audit import Audit, Verdict
-from tamis._methods.drill import Drill
+from tamis._methods.drill import Drill, Trial
 from tamis.report.sections import Grid, Section, left_out
 
-MOST_NAMED = 5  # ids or files in one sentence
+NOTABLE_CAP = 0.02  # of all the weight
 
 
 def headline(audit: Audit) -> str:
@@ -27,6 +27,20 @@ def headline(audit: Audit) -> str:
             return f"Some of the {total} count for less, but none is flagged."
         case _:
             return f"None of the {total} stands apart."
+
+
+def size_cap(audit: Audit) -> list[str]:
+    """A sentence if the cap on size matters, since it moves the estimate without flagging anyone."""
+    uncapped = audit.trust * audit.n_rows / (audit.trust @ audit.n_rows)
+    per_row = audit.weight / np.where(uncapped > 0, uncapped, 1)
+    capped = (per_row > 0) & (per_row < per_row.max() * (1 - 1e-6))
+    held, given = uncapped[capped].sum(), audit.weight[capped].sum()
+    if held - given < NOTABLE_CAP:
+        return []
+    return [
+        f"Size is capped: {held:.0%} of the kept rows come from {counted(int(capped.sum()), 'very large source')}, "
+        f"but count for {given:.0%}."
+    ]
 
 
 def flagged_section(audit: Audit, most: int) -> Section:
@@ -46,7 +60,7 @@ def flagged_section(audit: Audit, most: int) -> Section:
         (audit.trusted, "Trusted by the user"),
         (audit.excluded, "Excluded by the user"),
     ]:
-        notes += [f"{label}: {_some(audit.source[members].tolist())}."] if members.any() else []
+        notes += [f"{label}: {some(audit.source[members].tolist())}."] if members.any() else []
     return Section(
         "Flagged sources", Grid(["Source", "Rows", "Score", "Reason"], rows, "<>><") if rows else None, notes
     )
@@ -64,7 +78,7 @@ def strata_section(audit: Audit, most: int) -> Section | None:
     ]
     notes = left_out(len(rates), len(shown), "strata", "--json")
     if (alone := strata.name[strata.n_sources == 1]).size:
-        notes.append(f"Strata with one source, which has no peers there: {_some(alone.tolist())}.")
+        notes.append(f"Strata with one source, which has no peers there: {some(alone.tolist())}.")
     return Section("Flags by stratum", Grid(["Stratum", "Sources", "Flagged", "Rate"], rows, "<>>>"), notes)
 
 
@@ -78,23 +92,14 @@ def drill_outcome(drill: Drill) -> str:
 
 
 def drill_section(drill: Drill) -> Section:
-    rows = [
-        [
-            t.attack,
-            f"{t.strength:g}",
-            f"{t.caught:.0%}",
-            f"{t.others_flagged:,}",
-            number(t.bias),
-            number(t.pooled_bias),
-        ]
-        for t in drill.trials
-    ]
-    notes = [f"{name}: the bloc's sources {story}." for name, story in drill.attacks.items()]
-    notes.append(
-        f"Strength: {drill.strength_unit}. Bias: {drill.bias_unit}, from the answer on the untouched table."
-    )
-    header = ["Attack", "Strength", "Bloc flagged", "Others flagged", "Bias left", "Pooled bias"]
-    return Section("Drill", Grid(header, rows, "<>>>>>"), notes)
+    def row(trial: Trial) -> list[str]:
+        seen = f"{trial.removed:.0%}", f"{trial.caught:.0%}", f"{trial.others_flagged:,}"
+        return [trial.attack, f"{trial.strength:g}", number(trial.bias), number(trial.pooled_bias), *seen]
+
+    header = ["Attack", "Strength", "Bias left", "Pooled bias", "Trust lost", "Flagged", "Others flagged"]
+    notes = [f"Under “{name}”, the attackers {story}." for name, story in drill.attacks.items()]
+    notes += [f"Strength: {drill.strength_unit}. Bias: {drill.bias_unit}, from the untouched table's answer."]
+    return Section("Drill", Grid(header, [row(trial) for trial in drill.trials], "<>>>>>>"), notes)
 
 
 def input_facts(record: Mapping[str, Any]) -> dict[str, str]:
@@ -107,7 +112,7 @@ def input_facts(record: Mapping[str, Any]) -> dict[str, str]:
         for key, value in rest.items()
     ]
     facts = {
-        "Input": "standard input" if files == ["-"] else _some(files),
+        "Input": "standard input" if files == ["-"] else some(files),
         "Read as": ", ".join(how),
         "Rows": f"{used:,} used; " + (f"left out: {causes}" if dropped else "none left out"),
     }
@@ -122,8 +127,3 @@ def _setting(value: Any) -> str:
 
 def _score(score: float) -> str:
     return f"{score:.1f}" if score < 1000 else ">999"
-
-
-def _some(names: list[Any]) -> str:
-    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(visible(name, 200) for name in names[:MOST_NAMED]) + more

@@ -32,18 +32,17 @@ class Summary:
 
     @cached_property
     def hidden_bias(self) -> Floats | None:
-        """One number for shares, else one for each entry."""
+        """One number, which is a share, or else one for each entry in its own unit."""
         if not isinstance(self.answer, Entries) or self.answer.hidden_bias is None:
             return None
-        bound = np.ravel(self.answer.hidden_bias(self.hidden_share))
-        return bound.reshape(()) if self.answer.are_shares else bound
+        return np.asarray(self.answer.hidden_bias(self.hidden_share))
 
     def source_columns(self) -> dict[str, list[Any]]:
         """The audit, with None for a score that is not finite. Lines are numbered from 1."""
         audit = self.answer.audit
         columns = audit.to_dict() | {"score": _strict(audit.score)}
         columns |= {"trusted": audit.trusted.tolist(), "excluded": audit.excluded.tolist()}
-        if isinstance(self.answer, Lines) and self.answer.assignment is not None:
+        if isinstance(self.answer, Lines):
             columns["line"] = [line + 1 if line >= 0 else None for line in self.answer.assignment.tolist()]
         return columns
 
@@ -62,7 +61,7 @@ class Summary:
             "version": __version__,
             "sources": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
         }
-        return json.dumps(record, allow_nan=False, check_circular=False)
+        return json.dumps(record, allow_nan=False, default=_strict)
 
     def _estimates(self) -> dict[str, Any]:
         answer = self.answer
@@ -72,8 +71,7 @@ class Summary:
 
         record = {"estimate": None, "pooled": nested(answer.pooled), "interval": None, "hidden_bias": None}
         if isinstance(answer, Lines):
-            scales = [None] * len(answer.shares) if answer.scales is None else _strict(answer.scales)
-            lines = zip(answer.estimate, answer.shares.tolist(), scales, strict=True)
+            lines = zip(answer.estimate, answer.shares.tolist(), _strict(answer.scales), strict=True)
             return record | {"estimate": [nested(line) | {"share": p, "scale": s} for line, p, s in lines]}
         if self.interval:
             low, high = map(nested, self.interval)
