@@ -1,0 +1,111 @@
+"""The mean of vectors, from sources of which some are bad."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Mask
+from tamis._core.audit import Audit
+from tamis._core.cells import Cells
+from tamis._core.errors import InputError
+from tamis._core.finding import Finder
+from tamis._core.fit import Fit
+from tamis._core.loop import sift
+from tamis._core.rules import Rules
+from tamis._core.tables import Moments, Rows, Table
+from tamis._core.verdict import screen
+from tamis._methods.halving import halving
+from tamis._methods.points.sources import SourcePoints
+from tamis._methods.within import Within
+
+Method = Literal["filter", "halving"]
+Names = Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class MeanFit(Fit):
+    """Also keeps what newcomers are screened against."""
+
+    cells: Cells
+    means: Floats  # per cell
+    within: Within | None  # None where each source is taken as one point
+    names: Names
+
+
+def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Names = None) -> MeanFit:
+    """Filters the sources, and averages the rest. ``names`` are the columns', for the reasons.
+
+    Assumes that most sources are good and that their rows have a finite variance. The filter is that of
+    Diakonikolas, Kamath, Kane, Li, Moitra and Stewart ("Being robust (in high dimensions) can be
+    practical", ICML 2017), which needs the honest covariance. Here, if most sources have several rows, the
+    spread within them supplies it. If not, a direction's shape takes the place of its variance: see
+    `points`. For ``"halving"``, only far sources are pruned, and `halving` does the rest.
+    """
+    if method not in ("filter", "halving"):
+        raise InputError(f"method must be 'filter' or 'halving', not {method!r}.")
+    summary = summarise(table)
+    cells, means, within = summary.cells, cell_means(summary), None
+    if method == "filter" and has_spread(summary):
+        within = Within.of(summary, means)
+        audit = sift(within.finder(namer(names)), cells, rules)
+        within = within.frozen(audit.trust)
+    else:
+        points = SourcePoints.of(cells, means, ~rules.overrides(cells.ids)[1], namer(names))
+        audit = points.sift(rules) if method == "filter" else sift(points.pruner(), cells, rules)
+    estimate, pooled, influence = weighed_mean(cells, means, audit)
+    if method == "halving" and points.points is not None and (kept := audit.weight[points.known] > 0).any():
+        sources = np.flatnonzero(points.known)[kept]
+        shift, extra = halving(points.points.coordinates[kept], points.gaps[kept], audit.weight[sources])
+        estimate = estimate + shift
+        influence[sources] += extra
+    return MeanFit(estimate, pooled, audit, influence, cells, means, within, names)
+
+
+def screen_mean(fit: MeanFit, new: Rows, rules: Rules) -> Audit:
+    """Audits new sources against a fit."""
+    return screen(_joint_finder(fit, new), fit.audit, new.cells, rules)
+
+
+def _joint_finder(fit: MeanFit, new: Rows) -> Finder:
+    if fit.within is not None:
+        return fit.within.join(new, cell_means(new)).finder(namer(fit.names))
+    cells, means = fit.cells.join(new.cells), np.vstack([fit.means, cell_means(new)])
+    return SourcePoints.of(cells, means, fitted_reference(fit, new.cells), namer(fit.names)).finder()
+
+
+def fitted_reference(fit: Fit, new: Cells) -> Mask:
+    """Among the fitted sources and then newcomers, those that the fit has kept."""
+    return np.pad(fit.audit.trust > 0, (0, new.n_sources))
+
+
+def summarise(table: Table) -> Rows | Moments:
+    """Rows that are in memory already, or else their moments."""
+    return table if isinstance(table, Rows) else table.moments()
+
+
+def cell_means(summary: Rows | Moments) -> Floats:
+    """A row per cell, which shares no memory with the user's table."""
+    return summary.cell_means(summary.values) if isinstance(summary, Rows) else summary.means
+
+
+def has_spread(summary: Rows | Moments) -> bool:
+    """Whether most sources have several rows in one stratum, so that good ones tell how rows vary."""
+    cells = summary.cells
+    return 2 * np.count_nonzero(cells.total(cells.sizes - 1)) > np.count_nonzero(cells.n_rows)
+
+
+def weighed_mean(cells: Cells, means: Floats, audit: Audit) -> tuple[Floats, Floats, Floats]:
+    """The mean under the audit's weights, that of every row, and each source's gap from the first."""
+    estimate, pooled = np.array([cells.share_out(audit.weight), cells.sizes / cells.sizes.sum()]) @ means
+    with np.errstate(over="ignore"):
+        gaps = means - estimate
+    if cells.strata is not None:
+        gaps *= cells.share_out(np.ones(cells.n_sources))[:, None]
+    return estimate, pooled, cells.total(gaps)
+
+
+def namer(names: Names) -> Callable[[int], str]:
+    """Names a column in a sentence."""
+    return lambda j: f"column {j}" if names is None else repr(str(names[j]))

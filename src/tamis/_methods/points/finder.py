@@ -1,0 +1,181 @@
+"""The finder for points: what to measure, and when a measurement is evidence."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Mask, quantiles
+from tamis._core.band import noise_edge
+from tamis._core.evidence import FALSE_ALARMS
+from tamis._core.finding import Finding
+from tamis._methods.points.gaps import QUARTILE, honest_range, tamed
+from tamis._methods.points.geometry import Points, centre_and_spread, standardise
+from tamis._methods.points.overlap import DECISIVE, Overlap, by_chance, fit_overlap, is_lopsided, skew_score
+from tamis._methods.points.pursuit import Sphere, evenly, kurtosis, skew
+
+LANDMARKS = 256  # points that crowding is measured against; enough to show copies in 3% of the rows
+AXES = 4  # principal axes tried in each round
+DIRECTIONS = 40  # about how many are tried in all; they share one false-alarm rate
+POINTS_PER_DIMENSION = 10  # with fewer, some direction sets almost any handful of points apart
+PAIRED = 2000  # points in the test of symmetry, which looks at every pair
+DIRECTION = "the position along a mix of columns"
+
+
+class PointFinder:
+    """A `Finder` that cuts at gaps and, if ``symmetric``, takes a skew that a bloc explains for that bloc.
+
+    ``averaged`` marks points that are means of more rows than most, and so may honestly crowd the centre.
+    """
+
+    def __init__(self, points: Points, symmetric: bool = False, averaged: Mask | bool = False) -> None:
+        self.points, self.symmetric, self._averaged = points, symmetric, averaged
+        self._unexplained_skew = self._used_symmetry = False
+        self._leads: list[tuple[Floats, Sphere]] = []
+        self._sphere: Sphere | None = None
+
+    def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        if suspects is not None:
+            yield from self._towards(trust, suspects)
+            return
+        yield from self.prune(trust, None)
+        for label, x, limits in self._fixed:
+            yield tamed(label, x, trust, limits, self.points.detail)
+        yield from self._follow_leads(trust)  # left from the last search; they often show the next bloc
+        for x in self._principal(trust).T:
+            yield from self._at_gap(x, trust)
+        if sphere := self.sphere(trust):
+            yield from self.pursue(sphere, trust)
+
+    def prune(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        """The first step alone, as a finder: the distance from the columns' medians."""
+        yield tamed("the distance from the centre", self._radii, trust, self._reach, self.points.detail)
+
+    def pursue(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
+        """The searches that need whitened points."""
+        radii = np.sqrt(sphere.squares) / QUARTILE
+        limits = -np.inf, honest_range(radii[self.points.reference], FALSE_ALARMS / 2)[1]
+        yield tamed("the Mahalanobis distance", radii, trust, limits, self.points.detail)
+        self._unexplained_skew = False
+        yield from self._spike(sphere, trust)
+        for contrast in (skew, kurtosis):
+            places = sorted(sphere.pursue(contrast), key=lambda x: skew_score(x / sphere.scales, trust))
+            self._leads = [(x, sphere) for x in places]
+            yield from self._follow_leads(trust)
+
+    def misjudged(self, trust: Floats) -> bool:
+        """Whether symmetry was relied on, although the points that are left refute it."""
+        if not self._used_symmetry:
+            return False
+        sphere = self.sphere(trust)
+        return self._unexplained_skew or not sphere or is_lopsided(*sphere.sample(PAIRED)[:2])
+
+    def sphere(self, trust: Floats) -> Sphere | None:
+        """The smooth columns whitened, if there are enough points to do that."""
+        smooth = self.points.smooth
+        if not 0 < POINTS_PER_DIMENSION * smooth.sum() <= trust.sum():
+            return None
+        if self._sphere is None or not np.array_equal(self._sphere.trust, trust):
+            self._sphere = Sphere(self.points.coordinates[:, smooth], trust)
+        return self._sphere if self._sphere.dimensions else None
+
+    @cached_property
+    def _radii(self) -> Floats:
+        return np.linalg.norm(self.points.coordinates, axis=1)
+
+    @cached_property
+    def _reach(self) -> tuple[float, float]:
+        return -np.inf, honest_range(self._radii[self.points.reference], FALSE_ALARMS)[1]
+
+    @cached_property
+    def _fixed(self) -> list[tuple[str, Floats, tuple[float, float]]]:
+        """The crowding, and each column that has a gap. Neither depends on trust."""
+        points, crowding = self.points, self._crowding()
+        limits = honest_range(crowding[points.reference], FALSE_ALARMS / 2)
+        found = [("the distance to the nearest sources", crowding, limits)]
+        for name, x in zip(points.columns, points.coordinates.T, strict=False):
+            low, high = honest_range(x[points.reference], FALSE_ALARMS / 2 / len(points.columns))
+            if x.min() < low or x.max() > high:
+                found.append((name, x, (low, high)))
+        return found
+
+    def _crowding(self) -> Floats:
+        """On a log scale, the distance within which enough points lie to move the mean half a standard error."""
+        coordinates, squares = self.points.coordinates, self._radii**2
+        marks = evenly(self._radii, np.flatnonzero(self.points.reference), LANDMARKS)
+        rank, distances = int(np.ceil(np.sqrt(len(marks)) / 2)) - 1, np.empty(len(squares))
+        for part in np.array_split(np.arange(len(squares)), len(squares) // 4096 + 1):
+            between = squares[marks] - 2 * coordinates[part] @ coordinates[marks].T
+            between[part[:, None] == marks] = np.inf
+            distances[part] = np.partition(between, rank, axis=1)[:, rank]
+        distances = 1 + np.sqrt(np.clip(distances + squares, 0, 1e100))
+        usual = np.median(distances[self.points.reference])
+        return usual * np.log(np.maximum(distances / usual, self._averaged))
+
+    def _principal(self, trust: Floats) -> Floats:
+        """Each point's place along the trusted points' loudest axes."""
+        centred = self.points.coordinates - trust @ self.points.coordinates / trust.sum()
+        weighed = centred * np.sqrt(trust)[:, None]
+        return centred @ np.linalg.eigh(weighed.T @ weighed)[1][:, : -AXES - 1 : -1]
+
+    def _follow_leads(self, trust: Floats) -> Iterator[Finding]:
+        while self._leads:
+            x, sphere = self._leads.pop()
+            if self.symmetric and skew_score(x / sphere.scales, trust) > by_chance(sphere.dimensions):
+                overlap = fit_overlap(x, sphere.scales_beside(x), trust)
+                if overlap.evidence > DECISIVE:
+                    yield self._overlapping(overlap, trust)
+                self._unexplained_skew = True  # reached only if the loop found nothing to cut
+            yield from self._at_gap(standardise(x, *centre_and_spread(x[trust > 0, None])), trust)
+
+    def _spike(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
+        """The spectral filter proper: one loud axis, whose majority is as quiet as all the other axes."""
+        (top, *rest), x = sphere.variances, sphere.white[:, 0]
+        if not self.symmetric or len(rest) < AXES:
+            return
+        quiet = noise_edge(sphere.dimensions, trust.sum()) * np.mean(rest)
+        if top > quiet > rest[0] / 1.1 and skew_score(x / sphere.scales, trust) > by_chance(1):
+            overlap = fit_overlap(x, sphere.scales_beside(x), trust)
+            if overlap.spread**2 * top < quiet and overlap.evidence > -DECISIVE:
+                yield self._overlapping(overlap, trust)
+
+    def _overlapping(self, overlap: Overlap, trust: Floats) -> Finding:
+        self._used_symmetry, x, honest = True, overlap.places, trust * overlap.majority
+        finding = tamed(DIRECTION, x, honest, _edges(x, honest), self.points.detail, 1, overlap.scales)
+        return replace(finding, background=0.0)
+
+    def _at_gap(self, x: Floats, trust: Floats) -> Iterator[Finding]:
+        if len(kept := x[trust > 0.5]) > 2:
+            low, high = honest_range(kept, FALSE_ALARMS / DIRECTIONS)
+            if kept.min() < low or kept.max() > high:
+                yield tamed(DIRECTION, x, trust, (low, high), self.points.detail, 1)
+
+    def _towards(self, trust: Floats, suspects: Floats) -> Iterator[Finding]:
+        """The suspects' direction among the whitened columns, and among all columns as they are."""
+        sphere, views = self.sphere(trust), []
+        if sphere:
+            x = _contrast(sphere.white, trust, suspects)
+            views.append((x, sphere.scales_beside(x)))
+        if not (sphere and self.points.smooth.all()):
+            centred = self.points.coordinates - trust @ self.points.coordinates / trust.sum()
+            views.append((_contrast(centred, trust, suspects), 1.0))
+        for x, scales in views:
+            places = x / scales
+            limit = max(_edges(places, trust)[1], np.average(places, weights=suspects) / 2)
+            yield tamed(DIRECTION, places, trust, (-np.inf, limit), self.points.detail, 1, scales)
+
+
+def _contrast(centred: Floats, trust: Floats, suspects: Floats) -> Floats:
+    """Each point's place along the suspects' mean shift, which it has had no part in choosing."""
+    shares = suspects / suspects.sum()
+    shift = shares @ centred
+    own = (shares - trust / trust.sum()) * np.einsum("ij,ij->i", centred, centred)
+    return (centred @ shift - own) / (np.linalg.norm(shift) or 1)
+
+
+def _edges(x: Floats, weights: Floats) -> tuple[float, float]:
+    """The ends beyond which less than half a point's weight lies."""
+    tail = min(0.5 / weights.sum(), 0.5)
+    low, high = quantiles(x, weights, [tail, 1 - tail])
+    return low, high

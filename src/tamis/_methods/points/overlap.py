@@ -1,0 +1,94 @@
+"""Tells a bloc that overlaps the honest points from honest skew, along one direction."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+from scipy.special import chdtri, logsumexp
+
+from tamis._core.arrays import Floats, quantiles
+from tamis._core.mixture import Shape, fit_mixtures
+
+DECISIVE = np.log(100)  # a log-likelihood ratio that the true law's rival reaches once in 100 (Markov)
+SUMMARY = 400  # quantiles that stand in for the points while the smooth law is chosen
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """A normal majority and a shifted minority of the same spread."""
+
+    places: Floats  # from the majority's centre, in units of each point's scale
+    scales: Floats
+    spread: float  # of the majority's places
+    majority: Floats  # each point's chance of belonging to it
+    evidence: float  # the log-likelihood ratio against the best smooth law
+
+
+def skew_score(x: Floats, trust: Floats) -> float:
+    """The size of the third moment, in the standard errors of a normal sample."""
+    z = standard(x, trust)
+    return float(abs(trust @ z**3) / np.sqrt(6 * trust.sum()))
+
+
+def is_lopsided(points: Floats, trust: Floats) -> bool:
+    """Mardia's test of all third moments of whitened points, with a variance that holds for any symmetric law."""
+    weights = trust / trust.sum()
+    products, squares = points @ points.T, np.einsum("ij,ij->i", points, points)
+    hermite = products**2 - 3 * (squares[:, None] + squares - points.shape[1] - 2)
+    hermite *= products
+    np.fill_diagonal(hermite, 0)
+    # In few dimensions the statistic is a chi-squared one, whose cube root is normal.
+    freedom = comb(points.shape[1] + 2, 3)
+    score = weights @ hermite @ weights / (np.sqrt(2 * weights**2 @ hermite**2 @ weights**2) or 1)
+    return bool(1 + score * np.sqrt(2 / freedom) > chdtri(freedom, 0.01) / freedom)
+
+
+def standard(x: Floats, trust: Floats) -> Floats:
+    """With mean 0 and variance 1 among the trusted."""
+    gaps = x - trust @ x / trust.sum()
+    return np.where(trust > 0, gaps, 0) / (np.sqrt(trust @ gaps**2 / trust.sum()) or 1)
+
+
+def by_chance(dimensions: float) -> float:
+    """The score that the best of all directions through normal points stays under.
+
+    The largest third moment of noise is 1.66 standard errors times the root of the dimension (the ground
+    state of the spherical 3-spin glass: Auffinger, Ben Arous and Černý, 2013), and it varies by under 1.
+    """
+    return 1.66 * np.sqrt(dimensions - 1) + 3
+
+
+def fit_overlap(x: Floats, scales: Floats, trust: Floats) -> Overlap:
+    """Fits points whose spreads are proportional to ``scales``."""
+    centre, variance = 0.0, 0.01
+    for shape in (Shape(("tied", "tied")), *[Shape(("quiet", "quiet"))] * 2):
+        (mixture,) = fit_mixtures(x, variance * scales**2, trust, [shape], 0.0)
+        logs = mixture.log_densities(x, variance * scales**2)
+        larger, density = np.argmax(mixture.shares), logsumexp(logs, axis=0)
+        centre, majority = float(mixture.means[larger]), np.exp(logs[larger] - density)
+        variance = max(np.average(((x - centre) / scales) ** 2, weights=trust * majority + 1e-300), 1e-12)
+    places = (x - centre) / scales
+    rival = _smooth_log_density(places, trust) - np.log(scales)
+    return Overlap(places, scales, float(np.sqrt(variance)), majority, float(trust @ (density - rival)))
+
+
+def _smooth_log_density(x: Floats, trust: Floats) -> Floats:
+    """Under the best of Johnson's unbounded laws, which span the normal, the log-normal and all longer tails.
+
+    They are the laws that ``arcsinh((x - knee) / width)`` makes normal. Constants are left out, as in the core.
+    """
+    unit = np.sqrt(np.cov(x, aweights=trust, ddof=0))
+    x = (x - np.average(x, weights=trust)) / unit
+    summary = quantiles(x, trust, (np.arange(SUMMARY) + 0.5) / SUMMARY)
+    knees, widths = np.meshgrid(np.sinh(np.linspace(-4.5, 4.5, 61)), np.geomspace(0.05, 20, 12))
+    fits = _johnson(summary, np.ones(SUMMARY), knees.reshape(-1, 1), widths.reshape(-1, 1)).sum(axis=1)
+    best = np.argsort(-fits)[:8]
+    logs = _johnson(x, trust, knees.reshape(-1, 1)[best], widths.reshape(-1, 1)[best])
+    return logs[np.argmax(logs @ trust)] - np.log(unit)
+
+
+def _johnson(x: Floats, weights: Floats, knees: Floats, widths: Floats) -> Floats:
+    y, shares = np.arcsinh((x - knees) / widths), weights / weights.sum()
+    squares = (y - (y @ shares)[:, None]) ** 2
+    variance = (squares @ shares)[:, None]
+    return -(squares / variance + np.log(variance * ((x - knees) ** 2 + widths**2))) / 2

@@ -1,0 +1,104 @@
+"""Projection pursuit: directions along which whitened points are skewed, two-humped or long-tailed."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy.special import polygamma
+
+from tamis._core.arrays import Floats, Ints, quantiles
+
+RIDGE = 1e-10  # of the largest variance; a direction with less holds only rounding, as between equal columns
+STARTS = 6  # of each kind: principal axes, far points and ordinary points
+STEPS = 30  # of the fixed-point iteration; a bloc near the limit of detection takes about 20
+PURSUED = 20_000  # points at most, which is enough for 200 columns
+SAME = 0.9  # the cosine from which two directions count as one
+QUARTILES = 1.349  # the distance between those of the standard normal law
+
+
+class Sphere:
+    """The trusted points made round, each with a scale of its own, so that normal and Student rows look alike."""
+
+    def __init__(self, coordinates: Floats, trust: Floats) -> None:
+        self.trust, self.dimensions = trust, coordinates.shape[1]
+        self._rescale(np.einsum("ij,ij->i", coordinates, coordinates))
+        for _ in range(3):  # steps of the Student t fit, after which the shape barely moves
+            weights = trust / self.scales**2
+            centred = coordinates - weights @ coordinates / weights.sum()
+            weighed = centred * np.sqrt(weights / trust.sum())[:, None]
+            variances, axes = np.linalg.eigh(weighed.T @ weighed)
+            floor = RIDGE * max(variances[-1], 1)
+            self.white = centred @ (axes / np.sqrt(np.maximum(variances, floor)))[:, ::-1]
+            self.variances = variances[variances > floor][::-1]
+            self.dimensions = len(self.variances)
+            self._rescale(np.einsum("ij,ij->i", self.white, self.white))
+        self.white = self.white[:, : self.dimensions]  # along the principal axes, loudest first
+
+    def _rescale(self, squares: Floats) -> None:
+        """Fits Student's degrees of freedom to the squared radii's variation beyond a chi-squared law's."""
+        self.squares, dimensions = squares, max(self.dimensions, 1)
+        low, self.usual, high = np.maximum(quantiles(squares, self.trust, [0.25, 0.5, 0.75]), RIDGE)
+        excess = (np.log(high / low) / QUARTILES) ** 2 - polygamma(1, dimensions / 2)
+        self.freedom = 1 + 2 / max(excess, RIDGE)
+        self.scales = self.scales_beside(0.0)
+
+    def scales_beside(self, x: Floats | float) -> Floats:
+        """Each point's scale, judged from all directions but the one along which it lies at ``x``."""
+        rest = np.maximum(self.squares - x**2, 0) / self.usual * self.dimensions
+        return np.sqrt((self.freedom + rest) / (self.freedom + self.dimensions))
+
+    def sample(self, most: int) -> tuple[Floats, Floats, Floats]:
+        """Trusted points on one scale and exactly white, nearest first; their trust; the whitening matrix."""
+        taken = evenly(self.squares, np.flatnonzero(self.trust > 0), most)
+        weights = self.trust[taken] / self.trust[taken].sum()
+        points = self.white[taken] / self.scales[taken, None]
+        points -= weights @ points
+        variances, axes = np.linalg.eigh((points.T * weights) @ points)
+        unmix = axes / np.sqrt(np.maximum(variances, RIDGE)) @ axes.T
+        return points @ unmix, self.trust[taken], unmix
+
+    @cached_property
+    def _pursued(self) -> tuple[Floats, Floats, Floats]:
+        points, trust, unmix = self.sample(PURSUED)
+        return points, trust / trust.sum(), unmix
+
+    def pursue(self, contrast: Callable[[Floats], tuple[Floats, float]]) -> Floats:
+        """The points' places, a row for each local extreme of a contrast (Hyvärinen's FastICA iteration)."""
+        points, weights, unmix = self._pursued
+        lengths = np.einsum("ij,ij->i", points, points)
+        ordinary = points[np.linspace(0, len(points) - 1, STARTS + 2).astype(int)[1:-1]]
+        starts = [np.eye(self.dimensions)[:STARTS], points[-STARTS:], ordinary, (weights * lengths) @ points]
+        directions = _unit(np.vstack(starts).T)
+        # Single precision is ample for a direction, and twice as fast.
+        points, weights, directions = (array.astype(np.float32) for array in (points, weights, directions))
+        for _ in range(STEPS):
+            slope, curvature = contrast(points @ directions)
+            slope *= weights[:, None]
+            before, directions = directions, _distinct(_unit(points.T @ slope - curvature * directions))
+            if np.abs(before.T @ directions).max(axis=0).min() > 1 - 1e-4:
+                break
+        return _unit(unmix @ directions).T @ self.white.T
+
+
+def skew(x: Floats) -> tuple[Floats, float]:
+    """The slope of the third moment, and its mean curvature. It peaks towards a minority on one side."""
+    return x * x, 0.0
+
+
+def kurtosis(x: Floats) -> tuple[Floats, float]:
+    """The same for the fourth, which is extreme for even camps and for a minority on both sides."""
+    return x * x * x, 3.0
+
+
+def evenly(key: Floats, among: Ints, most: int) -> Ints:
+    """So many of these points, evenly spaced in rising order of the key: a sample that ignores row order."""
+    ranked = among[np.argsort(key[among])]
+    return ranked[np.linspace(0, len(ranked) - 1, min(most, len(ranked))).astype(np.intp)]
+
+
+def _unit(directions: Floats) -> Floats:
+    return directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-30)
+
+
+def _distinct(directions: Floats) -> Floats:
+    return directions[:, ~(np.triu(np.abs(directions.T @ directions), 1) > SAME).any(axis=0)]

@@ -1,0 +1,98 @@
+"""Runs the search for points on sources: within strata, and without those that cannot be compared."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Mask
+from tamis._core.audit import Audit
+from tamis._core.cells import Cells
+from tamis._core.finding import Finder, Finding
+from tamis._core.loop import sift
+from tamis._core.rules import Rules
+from tamis._methods.points.finder import PointFinder
+from tamis._methods.points.geometry import Points
+
+
+@dataclass(frozen=True)
+class SourcePoints:
+    """The sources that have peers, as points."""
+
+    cells: Cells
+    known: Mask  # per source, whether it has a point
+    gaps: Floats  # per known source, its mean, less its strata's medians if there are strata
+    points: Points | None  # None if there is nobody to compare with
+
+    @classmethod
+    def of(cls, cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str]) -> Self:
+        """From each cell's mean. Only the ``reference`` sources say what is usual."""
+        gaps, shares = stratum_gaps(cells, means, reference)
+        known = cells.total(shares) > 0
+        if cells.strata is not None:
+            gaps = cells.total(shares[:, None] * gaps)[known]
+            name = lambda j, name=name: f"{name(j)} less its stratum's median"  # noqa: E731
+        if reference[known].sum() < 2:
+            return cls(cells, known, gaps, None)
+        # A source of few rows is drawn in towards the centre, so that its noise is a typical source's.
+        steadiness, steady = np.sqrt(np.minimum(cells.n_rows[known] / cells.typical, 1))[:, None], gaps
+        if (steadiness < 1).any():
+            steady = steadiness * gaps + (1 - steadiness) * np.median(gaps[reference[known]], axis=0)
+        return cls(cells, known, gaps, Points.of_rows(steady, reference[known], name))
+
+    def sift(self, rules: Rules, kind: type[PointFinder] = PointFinder) -> Audit:
+        """Filters as if honest points were symmetric; if what is left refutes that, again at gaps alone."""
+        if self.points is not None:
+            finder = kind(self.points, True, self._averaged())
+            audit = sift(self.lift(finder), self.cells, rules)
+            if not finder.misjudged(audit.trust[self.known]):
+                return audit
+        return sift(self.finder(kind), self.cells, rules)
+
+    def finder(self, kind: type[PointFinder] = PointFinder) -> Finder:
+        """The search that assumes no symmetry."""
+        return _nothing if self.points is None else self.lift(kind(self.points, False, self._averaged()))
+
+    def pruner(self) -> Finder:
+        """The search's first step alone."""
+        return _nothing if self.points is None else self.lift(PointFinder(self.points).prune)
+
+    def lift(self, find: Finder) -> Finder:
+        """A finder over all sources, from one over those that have a point."""
+        known, place = self.known, np.cumsum(self.known) - 1
+
+        def widen(values: Floats, fill: float) -> Floats:
+            return np.where(known, values[place], fill)
+
+        def lifted(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+            if trust @ known < 2 or (suspects is not None and not suspects @ known):
+                return
+            for found in find(trust[known], None if suspects is None else suspects[known]):
+                yield replace(
+                    found,
+                    deviation=widen(found.deviation, 0),
+                    error=widen(found.error, np.inf),
+                    describe=lambda sources, describe=found.describe: describe(place[sources]),
+                )
+
+        return lifted
+
+    def _averaged(self) -> Mask:
+        return self.cells.n_rows[self.known] > self.cells.typical
+
+
+def stratum_gaps(cells: Cells, means: Floats, reference: Mask) -> tuple[Floats, Floats]:
+    """Each cell's mean less its stratum's median, and its share of its source's rows that have peers."""
+    if cells.strata is None:
+        return means, np.ones(len(means))
+    counted, gaps = reference[cells.source], np.zeros_like(means)
+    rows = cells.sizes * ((cells.by_stratum @ (1.0 * counted))[cells.stratum] > counted)
+    for members in np.split(cells.by_stratum.indices, cells.by_stratum.indptr[1:-1]):
+        if len(peers := members[counted[members]]):
+            gaps[members] = means[members] - np.median(means[peers], axis=0)
+    return gaps, rows / np.maximum(cells.total(rows), 1)[cells.source]
+
+
+def _nothing(trust: Floats, suspects: Floats | None) -> list[Finding]:
+    return []

@@ -1,0 +1,143 @@
+"""Compares sources' means in the light of the spread of rows within them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.cells import Cells
+from tamis._core.evidence import FALSE_ALARMS
+from tamis._core.finding import Finder, Finding
+from tamis._core.peers import Peers, ratio
+from tamis._core.tables import Moments, Rows
+from tamis._core.vectors import vector_findings
+from tamis._methods.points.gaps import honest_range
+from tamis._methods.points.geometry import FARTHEST, centre_and_spread, standardise
+
+ROUNDING = 1e-11  # of a mean over many rows, relative to its size
+FLOOR = 1e-6  # of the variance between sources; a column that is constant within them gets this much
+ROWS_PER_COLUMN = 10  # with fewer, an estimated covariance whitens worse than the variances alone
+NOISIEST = 9  # a source's own variance widens its band up to threefold; beyond, noise is no excuse
+
+
+@dataclass(frozen=True)
+class Within:
+    """Cells' means and the spread about them. Spreads are in ``unit``, which keeps their squares in range."""
+
+    cells: Cells
+    means: Floats
+    unit: Floats
+    variances: Floats  # cells by columns; 0 for a cell of one row
+    pool: Callable[[Floats], Floats] | Floats  # weighted sums of the cells' scatter; once frozen, the result
+
+    @classmethod
+    def of(cls, table: Rows | Moments, means: Floats, unit: Floats | None = None) -> Self:
+        """Rows are used as they are, since a matrix for every cell could be far larger."""
+        cells = table.cells
+        if unit is None:
+            centre, spread = centre_and_spread(means)
+            unit = np.maximum(spread, ROUNDING * np.abs(centre))
+        if isinstance(table, Rows):
+            gaps, cell, repeats = (
+                standardise(table.values, means[table.cell], unit),
+                table.cell,
+                table.multiplicity,
+            )
+            squares = table.cell_means(gaps**2) * cells.sizes[:, None]
+            pool = lambda weights: (gaps.T * (weights[cell] * repeats)) @ gaps  # noqa: E731
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                scatter = np.nan_to_num(table.scatter / unit / unit[:, None], nan=FARTHEST**2)
+            scatter = scatter.clip(-(FARTHEST**2), FARTHEST**2)
+            squares, pool = np.einsum("cjj->cj", scatter), lambda weights: np.tensordot(weights, scatter, 1)
+        return cls(cells, means, unit, ratio(squares, cells.sizes[:, None] - 1), pool)
+
+    def frozen(self, trust: Floats) -> Self:
+        """With the rows' covariance fixed at that of the trusted sources, and no rows kept."""
+        return replace(self, pool=self.covariance(trust))
+
+    def join(self, table: Rows | Moments, means: Floats) -> "Within":
+        """These sources, then newcomers."""
+        new = Within.of(table, means, self.unit)
+        means, variances = np.vstack([self.means, means]), np.vstack([self.variances, new.variances])
+        return Within(self.cells.join(new.cells), means, self.unit, variances, self.pool)
+
+    def covariance(self, trust: Floats) -> Floats:
+        """Of one row about its source's mean; only the diagonal, if there are too few rows for the rest."""
+        if isinstance(self.pool, np.ndarray):
+            return self.pool
+        cells = self.cells
+        weights = cells.share_out(trust * cells.voice) / cells.sizes * (cells.sizes > 1)
+        if len(measured := np.flatnonzero(weights)):
+            # Sources whose rows scatter wildly would make everyone's mean look precise enough.
+            variances = self.variances[measured]
+            sizes = np.sqrt((variances / np.maximum(*centre_and_spread(variances))).mean(axis=1))
+            sizes = ratio(sizes, np.median(sizes[sizes > 0]) if sizes.any() else 0)
+            weights[measured] *= sizes <= honest_range(sizes, FALSE_ALARMS)[1]
+        freedom = weights * (cells.sizes - 1)
+        if (cells.sizes - 1).sum() < ROWS_PER_COLUMN * len(self.unit):
+            return ratio(freedom @ self.variances, freedom.sum())
+        return ratio(self.pool(weights), freedom.sum())
+
+    def finder(self, name: Callable[[int], str]) -> Finder:
+        """The spectral filter's search, on means whitened by the trusted sources' rows."""
+
+        def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+            kept = trust[self.cells.source] >= trust.max() / 2
+            covariance = self.covariance(trust)
+            scores = standardise(self.means, np.median(self.means[kept], axis=0), self.unit)
+            variances = np.maximum(covariance if covariance.ndim == 1 else np.diag(covariance), FLOOR)
+            wording = _Wording(self, trust, np.sqrt(variances), name)
+            white, own = _whiten(scores, covariance), self._own_variance(variances)
+            yield from vector_findings(white, self.cells, trust, suspects, wording, own)
+
+        return find
+
+    def _own_variance(self, usual: Floats) -> Floats:
+        """One wild row moves an honest source's mean, but shows in its variance, which then widens its band."""
+        freedom = (self.cells.sizes - 1)[:, None]
+        own = ratio(self.cells.total(freedom * self.variances), self.cells.total(freedom)) / usual
+        # A sample variance's chance excess, which the largest of many columns would be sure to show.
+        chance = np.sqrt(ratio(4 * np.log(len(usual)), self.cells.total(freedom)[:, 0]))
+        return np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST)
+
+
+def _whiten(scores: Floats, covariance: Floats) -> Floats:
+    """Leaves out the directions in which neither rows nor sources vary, as between repeated columns."""
+    variances = covariance
+    if covariance.ndim == 2:
+        spreads = np.sqrt(np.maximum(np.diag(covariance), 1))
+        variances, axes = np.linalg.eigh(covariance / spreads / spreads[:, None])
+        scores = scores / spreads @ axes
+    live = (variances > FLOOR) | (np.abs(scores).max(axis=0) > np.sqrt(FLOOR))
+    return scores[:, live] / np.sqrt(np.maximum(variances[live], FLOOR))
+
+
+@dataclass(frozen=True)
+class _Wording:
+    """Describes a source by the column in which it is farthest from its peers, whatever the direction."""
+
+    within: Within
+    trust: Floats
+    spreads: Floats  # of one row
+    name: Callable[[int], str]
+
+    def __call__(self, direction: Floats | None) -> tuple[str, Callable[[Ints], list[str]]]:
+        alone = len(self.spreads) == 1
+        return f"the mean of {self.name(0) if alone else 'a mix of columns'}", self.describe
+
+    def describe(self, sources: Ints) -> list[str]:
+        cells, unit, trust = self.within.cells, self.within.unit, self.trust
+        shares = cells.share_out(np.ones(cells.n_sources))[:, None]
+        centres = Peers.weighed(cells, trust).centres(self.within.means)
+        own, theirs = cells.total(shares * self.within.means), cells.total(shares * centres)
+        gaps, noise = standardise(own, theirs, unit), self.spreads**2 / np.maximum(cells.n_rows, 1)[:, None]
+        bands = np.sqrt(noise + np.maximum(trust @ (gaps**2 - noise) / trust.sum(), 0))
+        worst = np.abs(gaps[sources] / bands[sources]).argmax(axis=1)
+        return [
+            f"{self.name(j)} averages {own[i, j]:.6g} over {cells.n_rows[i]:,.0f} rows; "
+            f"others give {theirs[i, j]:.6g} ± {bands[i, j] * unit[j]:.2g}"
+            for i, j in zip(sources.tolist(), worst.tolist(), strict=True)
+        ]
