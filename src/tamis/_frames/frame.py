@@ -98,7 +98,9 @@ class Frame:
             return self.rows()
         quota, frame = sample_quota(lengths, limit), self._numbers()
         usable = nw.col("fault") == 0
-        own = frame.filter(usable).group_by("source").agg(length=nw.len())
+        # With nothing to leave out, the engine can count the rows from the source column alone.
+        whole = not cells.dropped and not self._query.counted
+        own = (frame if whole else frame.filter(usable)).group_by("source").agg(length=nw.len())
         # No source is drawn at a higher rate than the shortest, which spares the join most rows.
         drawn = with_draw(frame).filter(usable, nw.col("draw") < quota / float(lengths.min()))
         found = collect(drawn.join(own, on="source").filter(nw.col("draw") * nw.col("length") < quota))

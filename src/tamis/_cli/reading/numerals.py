@@ -28,21 +28,21 @@ def as_text(value: Any, column: Column) -> str:
 def split(cells: DuckDBPyRelation, columns: Sequence[Column]) -> DuckDBPyRelation:
     """Turn each text column of numbers into `x`, `x_text` where in doubt, and `x_point`."""
     types = dict(zip(cells.columns, cells.types, strict=True))
-    parts = []
-    for column in columns:
-        x = column.role
-        if not column.is_number or types[x] != "VARCHAR":
-            parts.append(x)
-            continue
-        number = f"TRY_CAST({x} AS DOUBLE)"
-        # The first test only saves time. 1.234 could be a thousand and more; 0.234 and 1.23 could not.
-        grouped = rf"rtrim({x}) LIKE '%.___' AND regexp_full_match({x}, '\s*[+-]?[1-9]\d?\d?\.\d+\s*')"
+    written = [column.role for column in columns if column.is_number and types[column.role] == "VARCHAR"]
+    if not written:
+        return cells
+    parts = [column.role for column in columns if column.role not in written]
+    for x in written:
+        # 1.234 could be a thousand and more; 0.234 and 1.23 could not. The first test only saves time.
+        could_be = f"(strlen({x}) <= 8 AND {x}[-4] = '.' OR contains({x}, ' '))"
+        grouped = rf"{could_be} AND regexp_full_match({x}, '\s*[+-]?[1-9]\d?\d?\.\d\d\d\s*')"
         parts += [
-            f"{number} AS {x}",
-            f"CASE WHEN {number} IS NULL OR contains({x}, '_') OR ({grouped}) THEN {x} END AS {x}_text",
+            f"{x}_cast AS {x}",
+            f"CASE WHEN {x}_cast IS NULL OR contains({x}, '_') OR {grouped} THEN {x} END AS {x}_text",
             f"contains({x}, '.') AND NOT contains({x}, 'e') AND NOT contains({x}, 'E') AS {x}_point",
         ]
-    return cells.project(", ".join(parts))
+    casts = ", ".join(f"TRY_CAST({x} AS DOUBLE) AS {x}_cast" for x in written)
+    return cells.project(f"*, {casts}").project(", ".join(parts))
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,9 @@ def parse(
     written = [column for column in columns if f"{column.role}_text" in cells.columns]
     if not written:
         return cells, None
+    doubts = " OR ".join(f"{column.role}_text IS NOT NULL" for column in written)
+    if options.decimal != "," and not options.blank and not cells.filter(doubts).limit(1).fetchall():
+        return cells.project(", ".join(column.role for column in columns)), "."
     cells = _with_blanks(cells, options.blank)
     examples = [example for column in written for example in _examples(cells, column)]
     for example in examples:

@@ -47,6 +47,7 @@ def read_text(
         auto_detect=False,
         hive_partitioning=False,
         max_line_size=limits.LINE_BYTES,
+        buffer_size=2 * limits.LINE_BYTES,
     )
 
 
