@@ -2,17 +2,17 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, gammaln, log_ndtr, logit, ndtr, ndtri, ndtri_exp
+from scipy.special import betaincc, expit, gammaln, log_ndtr, logit, ndtr, ndtri, ndtri_exp, pdtr
 
 from tamis._core.arrays import Floats, Ints, Mask
 from tamis._core.camps import STRONG
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
 from tamis._core.mixture import ENOUGH_SOURCES
+from tamis._core.peers import ratio
 from tamis._methods.links import Subgraph
 
-BLUR = 3  # sampling deviations that a gap must exceed before any of it counts; whole numbers leave gaps too
-TAIL_NODES = 30  # below a gap, these set the scale of the tail, to within a fifth
+TAIL_NODES = 30  # the fewest nodes below a gap that give the tail's scale to within a fifth
 
 
 def gap_finding(graph: Subgraph) -> Finding:
@@ -62,15 +62,32 @@ def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: 
     def level(counts: Floats) -> Floats:
         return logit((np.clip(counts, 0, size) + 0.5) / (size + 1))
 
-    def blur(counts: Floats) -> Floats:
-        return np.sqrt((counts + 1) * np.maximum(1 - counts / size, 1 / size))
+    top, levels = ranked[edge], level(ranked)
+    depth = np.minimum(np.maximum(2 * how_many, TAIL_NODES), np.maximum(edge - len(ranked) // 4, 1))
+    sums, floor = np.r_[0, np.cumsum(levels)], levels[edge - depth]
+    spread = sums[edge + 1] - sums[edge + 1 - depth] - depth * floor + how_many * (levels[edge] - floor)
+    # Counts are whole numbers: they leave gaps of 1, and ties that show no tail at all.
+    gap, step = np.maximum(level(counts) - level(top + 1), 0), level(top + 1) - levels[edge]
+    return depth * np.log1p(how_many * gap / (spread + (how_many + depth) * step + 1e-12))
 
-    top, depth, levels = ranked[edge], np.minimum(edge, TAIL_NODES), level(ranked)
-    sums = np.r_[0, np.cumsum(levels)]
-    spread = sums[edge + 1] - sums[edge + 1 - depth] - depth * levels[edge - depth]
-    spread = np.maximum(spread, level(top + blur(top)) - levels[edge])  # ties show no tail at all
-    gap = np.maximum(level(counts) - level(top + BLUR * blur(top)), 0)
-    return depth * np.log1p(how_many * gap / np.maximum(spread, 1e-12))
+
+def has_floor(graph: Subgraph, among: Mask) -> bool:
+    """Whether the trusted nodes lack the low degrees that independent links to these nodes would leave.
+
+    Networks that grow by adding nodes with a few links each, or that were cut at some degree, have such a floor.
+    """
+    chances = among * np.clip(ratio(graph.degrees, graph.partners), 0, 1)
+    mean, squares = chances.sum(), chances @ chances
+    if not 0 < squares < mean:
+        return False
+    counts, place = np.unique(graph.sum_over_links(1.0 * among), return_inverse=True)
+    fewer = np.cumsum(at := np.bincount(place, graph.trust)) - at
+    low = (counts > 0) & (counts < mean + 1)
+    # The binomial law with the mean and variance of these links gives the chance of fewer than each count.
+    rest = np.maximum(mean**2 / squares - counts[low] + 1, 1e-9)
+    expected = graph.trust.sum() * betaincc(counts[low], rest, squares / mean)
+    # Selecting nodes by degree thins the tail too, but does not take three quarters of it.
+    return bool(np.any(pdtr(fewer[low], expected / 4) < FALSE_ALARMS))
 
 
 def has_spike(graph: Subgraph, among: Mask) -> bool:
@@ -83,7 +100,7 @@ def has_spike(graph: Subgraph, among: Mask) -> bool:
     law = _DegreeLaw(counts, nodes * min(1, ENOUGH_SOURCES / nodes.sum()), max(graph.trust.sum(), counts[-1]))
     centre, width = logit(graph.chance), 1 / np.sqrt(law.size * graph.variance)
     smooth = [[0, 0, side] for side in (1, -1)]
-    spiked = [[3 * side, 0, side / 2, 0, 0] for side in (1, -1)]
+    spiked = [[3 * side, spread, side / 2, 0, 0] for side in (1, -1) for spread in (0, 1.5)]
     best = [min(law.fit(start, centre, width) for start in starts) for starts in (smooth, spiked)]
     return best[0] - best[1] > STRONG
 

@@ -18,7 +18,7 @@ from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.verdict import screen
 from tamis._methods.adjacency import Graph
-from tamis._methods.degrees import gap_finding, has_spike, short_of_gaps
+from tamis._methods.degrees import gap_finding, has_floor, has_spike, short_of_gaps
 from tamis._methods.links import Subgraph
 
 GROSS = 2  # a variance of degrees, or a pattern, this many times chance's: as much structure as noise
@@ -117,7 +117,7 @@ def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
     dispersion = whole.dispersion(1.0 * near)
     if dispersion <= noise_edge(1, near.sum()) or dispersion < GROSS <= everyone.strength:
         return True
-    return has_spike(whole, near)
+    return not has_floor(kept, near) and has_spike(whole, near)
 
 
 def _note_misfit(audit: Audit, kept: Subgraph, is_random: bool) -> Audit:
