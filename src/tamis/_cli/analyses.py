@@ -9,6 +9,7 @@ import numpy as np
 
 from tamis._answers import kinds
 from tamis._answers.records import Answer
+from tamis._answers.text import counted
 from tamis._cli.options import Job
 from tamis._cli.reading.dataset import Dataset
 from tamis._core.errors import InputError
@@ -86,9 +87,8 @@ def graph(data: Dataset, job: Job, rules: Rules) -> Analysis:
     tails, heads = rows.sources, np.asarray(rows.labels)
     linked = heads != ""
     network = from_edges(tails[linked], heads[linked], tails[~linked])
-    folded = "".join(f"; left out as a {cause}: {count:,}" for cause, count in network.folded.items())
-    facts = {"n_nodes": len(network.nodes), "n_edges": network.n_edges, "folded": network.folded}
-    remarks = [f"{len(network.nodes):,} nodes and {network.n_edges:,} edges{folded}."]
+    facts = {"n_nodes": len(network.nodes), "n_edges": network.n_edges}
+    remarks = [f"{counted(len(network.nodes), 'node')} and {counted(network.n_edges, 'edge')}."]
     method = partial(robust_edge_probability, rules=rules)
     return Analysis(network, method, lambda fit: replace(kinds.edges(fit), facts=facts, remarks=remarks))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ def run(job: Job, words: list[str]) -> None:
                 outputs.level,
                 outputs.hidden_share,
                 settings=asdict(rules) | dict(job.settings),
-                input=data.record(),
+                input=_with_later_losses(data.record(), answer.audit.dropped),
                 recipe=shlex.join(["tamis", *words]),
                 drill=drill,
                 checksums={
@@ -65,6 +66,13 @@ def _analyse(analysis: analyses.Analysis, job: Job, progress: Progress) -> tuple
     with progress.stage("Planting attacks", lambda: done[-1]):
         drill = run_drill(table, fit, analysis.method, analysis.planner, job.drill_share, done.append)
     return analysis.describe(fit), drill
+
+
+def _with_later_losses(record: dict[str, Any], dropped: Mapping[str, int]) -> dict[str, Any]:
+    """A method may leave out rows that the reader passed, such as a graph's repeated edges."""
+    later = {cause: count for cause, count in dropped.items() if cause not in record["rows_dropped"]}
+    used, left_out = record["rows_used"] - sum(later.values()), record["rows_dropped"] | later
+    return record | {"rows_used": used, "rows_dropped": left_out}
 
 
 def _sha256(path: Path) -> str:

@@ -16,6 +16,7 @@ from tamis._core.tables import Counts, Rows
 
 WEAKEST = 0.25  # standard errors of a median source: too little to see, or to matter
 STRONGEST = 8.0  # standard deviations of a row: plain to the naked eye
+GOLDEN = 0.618034  # its multiples fall evenly between whole numbers, so that amounts do not follow sizes
 MOST_TARGETS = 100  # moved rows go to the commonest categories only, which keeps a huge table sparse
 
 
@@ -76,7 +77,7 @@ def on_numbers(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
         "shift": ("read too high, all by the same amount", lambda step: own + step),
         "drift": (
             "read too high, each by its own amount",
-            lambda step: own + step * (2 * place + 1) / len(bloc),
+            lambda step: own + step * 2 * ((place + 0.5) * GOLDEN % 1),
         ),
         "stuck": ("repeat one value above the mean", lambda step: np.full(len(own), centre + step)),
     }

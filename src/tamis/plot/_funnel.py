@@ -9,46 +9,56 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from tamis._answers.models import audit_of
 from tamis._answers.text import visible
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, Mask
 from tamis._core.audit import Audit, Axis
 from tamis.plot._style import ESTIMATE, FLAGGED, LITERAL, MUTED, POOLED, legend_above, prepare
 
 LIMITS = 2, 3  # honest standard deviations: the customary 95% and 99.8% funnels
-REACH = 8  # bands; sources beyond are drawn at the edge, so that one wild source cannot flatten the funnel
+REACH = 6  # typical bands; sources beyond are drawn at the edge, so that one wild source cannot flatten the funnel
 MOST_SHAPES = 1500  # more points are drawn as one image, which keeps an SVG small
 BAND_STEPS = 24
+LARGEST_DOT = 24
 TITLE_WIDTH = 46
 
 
 def funnel(model: Any, ax: Axes | None = None) -> Axes:
     """Each source's size against its deviation, with the band in which honest sources of that size lie.
 
-    ``model`` is a fitted estimator or its audit. The deviation is along the one direction that tells most,
-    so a source that was flagged for another can lie inside the band. Triangles lie beyond the edge.
+    ``model`` is a fitted estimator or its audit. Sources of one size can differ in precision, so each
+    deviation is rescaled to the band that is drawn. It is along the one direction that tells most, so a
+    source that was flagged for another can lie inside the band. Triangles lie beyond the edge.
     """
     audit, ax = audit_of(model), prepare(ax)
-    axis = audit.axis or Axis("score", audit.score, np.ones(len(audit)), 1.0)
-    known = ~np.isnan(axis.deviation) & (audit.n_rows > 0)
-    x = _sizes(ax, audit)
-    edge = _draw_band(ax, x[known], axis.band[known]) * REACH
-    size = float(np.clip(220 / np.sqrt(known.sum() + 1), 4, 24))
+    axis = audit.axis or Axis("their scores", audit.score, np.ones(len(audit)), 1.0)
+    known = ~np.isnan(axis.deviation) & np.isfinite(axis.band) & (axis.band > 0) & (audit.n_rows > 0)
+    x = _sizes(ax, audit)[known]
+    ax.set_ylabel("Deviation from the others", color=MUTED)
+    title = textwrap.fill(visible(f"Compared on {axis.label}", 2 * TITLE_WIDTH), TITLE_WIDTH)
+    ax.set_title(title, loc="left", fontsize="medium", pad=26, **LITERAL)
+    if not known.any():
+        return ax
+    width = _draw_band(ax, x, axis.band[known])
+    edge = REACH * LIMITS[-1] * float(np.median(width))
+    with np.errstate(over="ignore"):  # what overflows is beyond the edge anyway
+        y = axis.deviation[known] * (width / axis.band[known])
+    size = float(np.clip(300 / np.sqrt(len(x)), 5, LARGEST_DOT))
+    for label, members, colour in _kinds(audit):
+        if (shown := members[known]).any():
+            look = {"s": size, "color": colour, "lw": 0, "rasterized": shown.sum() > MOST_SHAPES}
+            _draw_points(ax, x[shown], y[shown], edge, label, look)
+    ax.set_ylim(np.clip(ax.get_ylim(), -1.08 * edge, 1.08 * edge))
+    legend_above(ax, 4, markerscale=np.sqrt(LARGEST_DOT / size))
+    return ax
+
+
+def _kinds(audit: Audit) -> list[tuple[str, Mask, str]]:
     doubted = ~audit.flagged & (audit.trust < 0.5)
-    kinds = [
+    return [
         ("kept", ~audit.flagged & ~doubted, ESTIMATE),
         ("weighed down", doubted & ~audit.excluded, POOLED),
         ("excluded", audit.excluded, MUTED),
         ("flagged", audit.flagged, FLAGGED),
     ]
-    for label, members, colour in kinds:
-        if (shown := members & known).any():
-            look = {"s": size, "color": colour, "linewidths": 0, "rasterized": shown.sum() > MOST_SHAPES}
-            _draw_points(ax, x[shown], axis.deviation[shown], edge, label, look)
-    ax.set_ylabel("Deviation from the others", color=MUTED)
-    title = textwrap.fill(visible(f"Compared on {axis.label}", 2 * TITLE_WIDTH), TITLE_WIDTH)
-    ax.set_title(title, loc="left", fontsize="medium", pad=26, **LITERAL)
-    if known.any():
-        legend_above(ax, 4, markerscale=np.sqrt(24 / size))
-    return ax
 
 
 def _sizes(ax: Axes, audit: Audit) -> Floats:
@@ -68,22 +78,17 @@ def _sizes(ax: Axes, audit: Audit) -> Floats:
     return audit.n_rows.astype(float)
 
 
-def _draw_band(ax: Axes, x: Floats, band: Floats) -> float:
-    """Draws the median band of sources of like size, and returns its greatest half-width."""
-    usable = np.isfinite(band) & (band > 0)
-    if not usable.any():
-        return np.inf
-    x, band = x[usable], band[usable]
+def _draw_band(ax: Axes, x: Floats, band: Floats) -> Floats:
+    """Draws the median band of sources of like size, and returns its width at each source."""
     step = np.digitize(x, np.geomspace(x.min(), x.max(), BAND_STEPS))
     middle, width = np.transpose(
         [np.median([x[step == i], band[step == i]], axis=1) for i in np.unique(step)]
     )
-    middle, width = np.r_[x.min(), middle, x.max()], np.pad(width, 1, mode="edge")
-    for limit in LIMITS:
-        label = "honest" if limit == LIMITS[0] else None
-        ax.fill_between(middle, -limit * width, limit * width, color=ESTIMATE, alpha=0.1, lw=0, label=label)
+    ends, widths = np.r_[x.min(), middle, x.max()], np.pad(width, 1, mode="edge")
+    for limit, label in zip(LIMITS, ("honest", None), strict=True):
+        ax.fill_between(ends, -limit * widths, limit * widths, color=ESTIMATE, alpha=0.11, lw=0, label=label)
     ax.axhline(0, color=MUTED, lw=0.6)
-    return LIMITS[-1] * float(width.max())
+    return np.interp(x, middle, width)
 
 
 def _draw_points(ax: Axes, x: Floats, y: Floats, edge: float, label: str, look: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from tamis.report.sections import Grid, Section, left_out
 from tamis.report.summary import Summary
 
 MOST_TERMS = 4  # of several lines, side by side
+MOST_SPELT_OUT = 3  # entries in one sentence
 
 
 def estimate_section(summary: Summary, most: int) -> Section:
@@ -65,8 +66,9 @@ def hidden_bias(summary: Summary) -> str:
     if not np.isfinite(bound).all():
         return f"{condition}, they could have moved the estimate by any amount: too few sources remain."
     if bound.ndim:
-        amount = number(bound[0]) if len(bound) == 1 else "the amounts under “Hidden bias”"
-        return f"{condition}, they could have moved the estimate by up to {amount}."
+        pairs = zip(summary.answer.names[:MOST_SPELT_OUT], bound, strict=False)
+        amounts = ", ".join(f"“{visible(name, 60)}” by up to {number(amount)}" for name, amount in pairs)
+        return f"{condition}, they could have moved {amounts}{', and so on' * (len(bound) > MOST_SPELT_OUT)}."
     what = "the share of any group of values" if summary.answer.estimate.size > 1 else "the estimate"
     return (
         f"{condition}, they could have moved {what} by up to {number(100 * float(bound))} percentage points."

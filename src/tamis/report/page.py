@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from tamis import __version__, plot
 from tamis._answers.records import Entries
-from tamis._answers.text import visible
+from tamis._answers.text import number, visible
 from tamis.report import estimates, sources
 from tamis.report.summary import Summary
 
@@ -38,6 +38,7 @@ def render(summary: Summary) -> str:
         lstrip_blocks=True,
     )
     return environment.get_template("page.html").render(
+        number=number,
         summary=summary,
         title=answer.title,
         audit=audit,
