@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tamis._estimators.covariance import RobustCovariance as RobustCovariance
     from tamis._estimators.density import RobustDensity as RobustDensity
     from tamis._estimators.distribution import RobustDistribution as RobustDistribution
+    from tamis._estimators.drill import drill as drill
     from tamis._estimators.graph import RobustEdgeProbability as RobustEdgeProbability
     from tamis._estimators.interval_classifier import IntervalClassifier as IntervalClassifier
     from tamis._estimators.lines import ListRegressor as ListRegressor
@@ -21,10 +22,12 @@ if TYPE_CHECKING:
     from tamis._estimators.regression import RobustRegressor as RobustRegressor
     from tamis._estimators.selection import RobustSelection as RobustSelection
     from tamis._estimators.top import RobustTopK as RobustTopK
+    from tamis._methods.drill import Drill as Drill
 
 # Loaded on first use: scikit-learn takes over a second to import, and most commands never need it.
 _HOMES = {
     "Audit": "_core.audit",
+    "Drill": "_methods.drill",
     "FilteredClassifier": "_estimators.classifier",
     "InputError": "_core.errors",
     "IntervalClassifier": "_estimators.interval_classifier",
@@ -39,6 +42,7 @@ _HOMES = {
     "RobustSelection": "_estimators.selection",
     "RobustTopK": "_estimators.top",
     "Verdict": "_core.audit",
+    "drill": "_estimators.drill",
 }
 _MODULES = ("flower", "plot", "report", "simulate")
 

@@ -42,8 +42,12 @@ class Band:
 class Reading:
     """A finding in a unit of its own, restricted to the sources that it has evidence about."""
 
-    def __init__(self, finding: Finding, trust: Floats, identical: bool) -> None:
-        self.finding, self.identical = finding, identical and not finding.rough
+    def __init__(
+        self, finding: Finding, trust: Floats, identical: bool, lead: "Reading | None" = None
+    ) -> None:
+        """``lead`` is the reading that this one sharpens."""
+        self.finding, self.identical, self.sharpened = finding, identical and not finding.rough, bool(lead)
+        self.searched: float = lead.searched if lead else finding.dimensions
         self.known = np.isfinite(finding.error) & ~np.isnan(finding.deviation)
         self.trust = trust[self.known]
         deviation, error = finding.deviation[self.known], finding.error[self.known]
@@ -68,6 +72,10 @@ class Reading:
     def typical_noise(self) -> float:
         return float(np.median(self.noise[self.trust > 0]))
 
+    @property
+    def background(self) -> float:
+        return 0.0 if self.identical else (self.finding.background or 0) / self.unit / self.unit
+
     @cached_property
     def pull(self) -> Floats:
         """Precisions, capped so that a few large sources cannot make a direction loud."""
@@ -80,9 +88,10 @@ class Reading:
         return float(weights @ (self.deviation - centre) ** 2 / (weights @ self.noise))
 
     def is_loud(self, trust: Floats) -> bool:
-        """Whether the sources vary more than sampling and the search for the direction explain."""
+        """Whether the sources vary more than sampling, the other directions and the search for this one explain."""
         count = effective_count(trust, self.pull * self.noise)
-        return self.loudness(trust) > noise_edge(self.finding.dimensions, count)
+        usual = 1 + self.background / np.average(self.noise, weights=trust * self.pull)
+        return self.loudness(trust) > usual * noise_edge(self.finding.dimensions, count)
 
     def band(self, weights: Floats, start: Band | None = None) -> Band:
         """The maximum-likelihood band of these sources, by Fisher scoring."""

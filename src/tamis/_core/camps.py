@@ -8,19 +8,20 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.special import erf
 
 from tamis._core.arrays import Floats, Mask
 from tamis._core.band import Reading, effective_count
 from tamis._core.mixture import PRICE, Mixture, Shape, fit_mixtures
 
 STRONG = 10  # evidence, beyond the parameters' price, that one normal law reaches under once in 1,000 fits
-VALLEY = 0.85  # a valley's height over the minority's peak; 30% of sources three deviations away give 0.77
-CLEAR_LEAD = 2  # standard errors by which the larger camp must lead before the smaller loses weight
+VALLEY = 0.5  # a valley's height over the minority's peak; a third of sources reach it 3.5 deviations away
+PURE = 0.1  # honest variance under this share of sampling's counts as none
+CLEAR_LEAD = 2  # standard errors by which the larger camp must lead for the smaller to lose all weight
 
 _SINGLE = Shape(("free",))
 _OPEN = [Shape(("tied",) * 2), Shape(("free",) * 2), Shape(("tied",) * 3), Shape(("free",) * 3)]
-_QUIET = [Shape(("quiet",) * 2), Shape(("quiet",) * 3)]
-_FORGED = [Shape(("quiet", "free")), Shape(("quiet", "copies"))]
+_BLOC, _COPIES, _SMEAR = (Shape(("quiet", minority)) for minority in ("quiet", "copies", "free"))
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Camps:
 
     minorities: Floats  # groups by sources
     apart: bool  # if not, the one group is only a lead: the sources that are farthest out
-    decided: bool = True  # whether it is clear which camp is the majority
+    sureness: float = 1  # of which camp is the majority: 0 for a toss-up
 
 
 def find_camps(reading: Reading, trust: Floats, trusted: Mask) -> Camps | None:
@@ -37,10 +38,10 @@ def find_camps(reading: Reading, trust: Floats, trusted: Mask) -> Camps | None:
     x, noise = reading.straighten(reading.deviation), reading.noise
     quiet, shapes = _quiet_shapes(reading, trust)
     mixtures = fit_mixtures(x, noise, trust, [_SINGLE, *_OPEN, *shapes], quiet)
-    best, backed = mixtures[0], reading.finding.background is not None
+    best = mixtures[0]
     for mixture in mixtures:
-        needed = 0 if mixture.shape.quiet and backed else STRONG
-        if mixture.evidence > max(needed, best.evidence - PRICE):
+        needed = shapes.get(mixture.shape, STRONG)
+        if mixture.evidence > needed and mixture.evidence >= best.evidence - PRICE * mixture.shape.quiet:
             membership = mixture.membership(x, noise)
             camps = _divide(
                 mixture, membership, trust, trusted, float(np.average(noise, weights=trust / noise))
@@ -53,17 +54,21 @@ def find_camps(reading: Reading, trust: Floats, trusted: Mask) -> Camps | None:
     return Camps(best.membership(x, noise)[[farthest]], apart=False)
 
 
-def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, list[Shape]]:
-    """The excess variance of a majority that is as quiet as other directions, and the shapes that have one."""
-    finding, noise = reading.finding, reading.typical_noise
-    if finding.rough:
-        return 0.0, []
-    background = (finding.background or 0) / reading.unit**2
+def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, dict[Shape, float]]:
+    """The excess variance of a quiet majority, and the evidence that each shape with one needs.
+
+    The quieter the other directions, the less likely it is that honest sources differ along this one alone.
+    """
+    finding, noise, background = reading.finding, reading.typical_noise, reading.background
+    if finding.background is None and not reading.identical:
+        few_others = reading.searched < 2.5 and not finding.rough
+        return 0.0, dict.fromkeys([_BLOC, _SMEAR] if few_others else [], STRONG)
     # Each source pulls a searched direction towards itself, which stretches the honest ones along it too.
-    searched = max(finding.dimensions - 1, 0) / effective_count(trust, reading.pull * reading.noise)
-    stretch = (1 - min(searched * (1 + background / noise) / reading.loudness(trust), 0.3)) ** -2
-    pure = finding.background is not None and background < 0.1 * noise
-    return stretch * (background + noise) - noise, _QUIET + _FORGED if pure else _QUIET
+    pulled = max(finding.dimensions - 1, 0) / effective_count(trust, reading.pull * reading.noise)
+    stretch = (1 - min(pulled * (1 + background / noise) / reading.loudness(trust), 0.3)) ** -2
+    pure = background < PURE * noise
+    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if pure else dict.fromkeys([_BLOC, _COPIES], PRICE)
+    return stretch * (background + noise) - noise, shapes
 
 
 def _divide(mixture: Mixture, membership: Floats, trust: Floats, trusted: Mask, noise: float) -> Camps | None:
@@ -78,7 +83,7 @@ def _divide(mixture: Mixture, membership: Floats, trust: Floats, trusted: Mask, 
         leads = votes[camp].sum() >= votes[rest].max(initial=0)
         if rest and leads and all(_apart(mixture, camp, j, noise) for j in rest):
             own = membership[camp].sum(axis=0)
-            return Camps(membership[rest], True, bool(trust @ trusted) or _has_clear_lead(own, trust))
+            return Camps(membership[rest], True, 1 if trust @ trusted else _sureness(own, trust))
     return None
 
 
@@ -96,8 +101,9 @@ def _apart(mixture: Mixture, camp: list[int], other: int, noise: float) -> bool:
     return True
 
 
-def _has_clear_lead(own: Floats, trust: Floats) -> bool:
-    """Whether the camp holds most of these very sources, given the doubt about who belongs to it."""
+def _sureness(own: Floats, trust: Floats) -> float:
+    """The chance that the camp holds most of these very sources, less the chance that it does not."""
     total, size, doubt = trust.sum(), trust @ own, trust @ (own * (1 - own))
     known = 1 - doubt / max(size * (1 - size / total), 1e-12)  # the share of information that is not missing
-    return bool((size - total / 2 - 0.25) * known > CLEAR_LEAD * np.sqrt(doubt))
+    lead = max(size - total / 2 - 0.25, 0) * known / np.sqrt(doubt + 1e-12)
+    return 1.0 if lead > CLEAR_LEAD else float(erf(lead / np.sqrt(2)))

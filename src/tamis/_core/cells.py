@@ -140,7 +140,7 @@ def _usable(
 ) -> tuple[Mask | slice, dict[str, int]]:
     usable, dropped = np.ones(n, dtype=bool), {}
     if repeats is not None:
-        faults, usable = {**faults, "no count": ~np.isfinite(repeats)}, repeats != 0
+        faults, usable = {"no count": ~np.isfinite(repeats), **faults}, repeats != 0
     for cause, fault in faults.items():
         if (lost := fault & usable).any():
             rows = lost if repeats is None else np.nan_to_num(repeats[lost], nan=1, posinf=1, neginf=1)

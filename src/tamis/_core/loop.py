@@ -1,12 +1,12 @@
 """The one filtering loop: find a direction of disagreement, lower the trust of those who stand apart, repeat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tamis._core.arrays import Floats, Mask, median, quantiles
 from tamis._core.audit import Audit
-from tamis._core.band import Reading
+from tamis._core.band import Reading, noise_edge
 from tamis._core.camps import Camps, find_camps
 from tamis._core.cells import Cells
 from tamis._core.errors import InputError
@@ -27,7 +27,7 @@ class _Cut:
     finding: Finding
     groups: list[Floats]  # each source's membership of each group that stands apart
     distance: Floats  # from the majority; the farthest go first when not all may
-    decided: bool = True
+    sureness: float = 1
 
 
 def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
@@ -66,8 +66,9 @@ def _apply(cut: _Cut, outcome: Outcome) -> bool:
     """Lowers trust as far as the bound allows, and says whether to go on."""
     outcome.readings = []
     outside = np.clip(np.sum(cut.groups, axis=0), 0, 1) * ~outcome.trusted
-    if not cut.decided:
-        outcome.tie = cut.finding, outside
+    if cut.sureness < 1:
+        outcome.tie = cut.finding, outcome.trust * outside
+        outcome.trust = outcome.trust - outcome.within_bound(outcome.tie[1] * cut.sureness, cut.distance)
         return False
     loss = outcome.trust * np.where(np.abs(outside - 0.5) > 0.5 - NEGLIGIBLE, np.rint(outside), outside)
     taken = outcome.within_bound(loss, cut.distance)
@@ -90,21 +91,21 @@ class _Judge:
         trusted = self.trusted[reading.known]
         far, band = reading.outliers(FALSE_ALARMS / USUAL_TESTS / trust.sum(), self.trusted)
         gap, rest = reading.deviation - band.centre, reading.trust * (~far | trusted)
-        groups, decided = [1.0 * (far & ~trusted & (side * gap > 0)) for side in (1, -1)], True
+        groups, sureness = [1.0 * (far & ~trusted & (side * gap > 0)) for side in (1, -1)], 1.0
         if reading.is_loud(rest):
-            if reading.identical:
+            camps = find_camps(reading, rest, trusted)
+            if camps and (sharper := self._sharpen(reading, camps, trust, sharpenings)):
+                return sharper
+            if camps and camps.apart:
+                self._check_trusted(reading, camps)
+                groups, sureness = [*groups, *(camps.minorities * ~far)], camps.sureness
+            elif reading.identical and not reading.sharpened:
                 groups += _trim(reading, rest, trusted)
-            elif camps := find_camps(reading, rest, trusted):
-                if sharper := self._sharpen(reading, camps, trust, sharpenings):
-                    return sharper
-                if camps.apart:
-                    self._check_trusted(reading, camps)
-                    groups, decided = [*groups, *(camps.minorities * ~far)], camps.decided
         groups = [
             reading.spread_out(group, 0) for group in groups if reading.trust @ (group * ~trusted) > 0.5
         ]
         distance = reading.spread_out(np.abs(gap) / np.sqrt(reading.noise + band.excess), 0)
-        return _Cut(reading.finding, groups, distance, decided) if groups else None
+        return _Cut(reading.finding, groups, distance, sureness) if groups else None
 
     def _sharpen(self, reading: Reading, camps: Camps, trust: Floats, times: int) -> _Cut | None:
         """Looks again along the direction that best tells the largest minority from the others."""
@@ -113,10 +114,15 @@ class _Judge:
         suspects = trust * reading.spread_out(
             camps.minorities[np.argmax(camps.minorities @ reading.trust)], 0
         )
-        if min(suspects.sum(), (trust - suspects).sum()) < 2:
+        # With many dimensions to choose from, any large lead would find a direction that confirms it.
+        largest = 1 if camps.apart else 0.5 / np.sqrt(1 + reading.searched / trust.sum())
+        if not 2 <= suspects.sum() <= min(largest * trust.sum(), trust.sum() - 2):
             return None
         for finding in self.find(trust - suspects, suspects):
-            return self.cut(Reading(finding, trust, self.identical), trust, 0 if camps.apart else times - 1)
+            # Other directions look quieter without the suspects than they are, so the first look stands.
+            finding = replace(finding, background=reading.finding.background)
+            sharper = Reading(finding, trust, self.identical, reading)
+            return self.cut(sharper, trust, 0 if camps.apart else times - 1)
         return None
 
     def _check_trusted(self, reading: Reading, camps: Camps) -> None:
@@ -128,9 +134,10 @@ def _trim(reading: Reading, trust: Floats, trusted: Mask) -> list[Floats]:
     """The sources farthest from the median, on either side, without which sampling explains the variance."""
     gap = reading.deviation - median(reading.deviation, trust * trusted if trust @ trusted else trust)
     distance = np.abs(gap) / np.sqrt(reading.noise)
+    target = max(noise_edge(reading.searched, trust.sum()) / 2, 1)  # in a vast space even noise is loud
     # At most a fifth at a time, so that the median and the direction can move away from a bloc.
     for limit in quantiles(distance, trust, 1 - np.geomspace(0.002, 0.2, 30)):
-        if reading.loudness(trust * (distance <= limit)) <= 1:
+        if reading.loudness(trust * (distance <= limit)) <= target:
             break
     far = distance > limit if trust @ (distance > limit) else distance >= limit
     return [1.0 * (far & (trust > 0) & (side * gap > 0)) for side in (1, -1)]

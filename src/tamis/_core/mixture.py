@@ -55,7 +55,7 @@ def fit_mixtures(
     """The best mixture of each shape, best first. ``quiet`` is the excess variance of a quiet component."""
     kept = weights > 1e-6
     x, noise, weights = x[kept], noise[kept], weights[kept]
-    variance = np.cov(x, aweights=weights, ddof=0)
+    variance = np.cov(x, aweights=weights / np.maximum(noise, np.median(noise)), ddof=0) + 1e-24
     x, noise, weights = _binned(x, noise, weights * min(1, ENOUGH_SOURCES / weights.sum()), variance)
     starts = [(shape, *start) for shape in shapes for start in _starts(x, weights, len(shape.spreads))]
     runs = _Runs(x, noise, weights, starts, quiet, floor=variance / 32**2)

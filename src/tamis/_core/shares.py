@@ -26,6 +26,7 @@ class Shares:
 
     def __init__(self, counts: Counts, name: Naming | None = None) -> None:
         self.cells, self.categories, self.name = counts.cells, counts.categories, name or self._list
+        self.by_source = counts.cells.total(counts.table)
         table, scale = counts.table, 1 / counts.cells.sizes[:, None]
         dense = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 5
         self.frequencies: Any = table.toarray() * scale if dense else sparse.csr_array(table * scale)
@@ -86,17 +87,19 @@ class Comparison:
         return self._finding(Direction(vector, deviation, dimensions, None))
 
     def distances(self) -> Iterator[Finding]:
-        """Each source's deviance from its peers over all categories at once, the rare ones merged."""
+        """Tests that need no direction, for sources that each err in their own way."""
+        yield from self._deviance()
+        yield from self._novelty()
+
+    def _deviance(self) -> Iterator[Finding]:
+        """Each source's distance from its peers over all categories at once, the rare ones merged."""
         merge = membership(groups := self._merged(), groups.max() + 1).T
         if merge.shape[1] < 3:
             return
         known, blend = np.isfinite(self.peers.noise), self.peers.blend[:, None]
         noise, excess = np.where(known, self.peers.noise, 1), self.spectrum.excess
-        frequencies = self.shares.frequencies
-        own = self.cells.total(
-            blend * dense(frequencies if merge.shape[0] == merge.shape[1] else frequencies @ merge)
-        )
-        chances = self.chances if merge.shape[0] == merge.shape[1] else self._merged_chances(merge)
+        own = self.cells.total(blend * dense(self.shares.frequencies @ merge))
+        chances = np.maximum(self.profiles @ merge, self.chances.min(axis=1, keepdims=True))
         expected = chances if len(chances) == 1 else np.where(known[:, None], self.strata @ chances, 1)
         residuals = deviance_residuals(own, expected, noise, excess) * known[:, None]
         squares = np.einsum("ij,ij->i", residuals, residuals)
@@ -105,16 +108,41 @@ class Comparison:
         spectrum = Spectrum(residuals, squares, self.peers.noise, dimensions, self.trust, self.cells.voice)
         yield distance_finding(spectrum.distances(), freedom, self._describe_excess)
 
-    def _merged(self) -> Ints:
-        """A group for each category, such that a typical source expects a quarter of a row in each."""
-        least = np.clip(0.25 / self.cells.typical, 1 / DENSE, 0.05)
-        order = np.argsort(self.pooled.round(12), kind="stable")
-        before = np.cumsum(self.pooled[order]) - self.pooled[order]
-        groups = np.where(self.pooled[order] < least, before // least, DENSE + np.arange(len(order)))
-        return np.unique(groups, return_inverse=True)[1][np.argsort(order)]
+    def _novelty(self) -> Iterator[Finding]:
+        """Each source's share of values that no other trusted source reports, which merging would hide."""
+        cells, counts, kept = self.cells, self.shares.by_source, self.trust > self.trust.max() / 2
+        reporters = kept @ (counts > 0).astype(float)
+        novel = np.where(kept, counts @ (1.0 * (reporters == 1)), counts @ (1.0 * (reporters == 0)))
+        if not novel.any():
+            return
+        own, weights = ratio(novel, cells.n_rows), self.trust * cells.voice
+        usual = (weights @ own + 0.5) / (weights.sum() + 1)
+        error = np.sqrt(usual * (1 - usual) * self.peers.noise)
 
-    def _merged_chances(self, merge: Any) -> Floats:
-        return np.maximum(self.profiles @ merge, self.chances.min(axis=1, keepdims=True))
+        def describe(sources: Ints) -> list[str]:
+            return [
+                f"{percent(share)} of {n:,.0f} rows have values that no trusted source reports; "
+                f"for others it is {percent(weights @ own / weights.sum())}"
+                for share, n in zip(own[sources], cells.n_rows[sources], strict=True)
+            ]
+
+        label, straighten = (
+            "the share of values that no other source reports",
+            straightener(np.array([0.0, 1.0]), np.array([1 - usual, usual])),
+        )
+        yield Finding(label, own - usual, error, describe, rough=True, straighten=straighten)
+
+    def _merged(self) -> Ints:
+        """A group for each category, such that a typical source expects a quarter of a row in each.
+
+        Rare categories are merged with their neighbours. Merging them by frequency would gather the ones
+        that happen to be low, and every source that had no part in that would look odd.
+        """
+        least = np.clip(0.25 / self.cells.typical, 1 / DENSE, 0.05)
+        rare = self.pooled < least
+        mass = np.cumsum(self.pooled * rare)
+        runs = np.minimum((mass - self.pooled / 2) // least, max(mass[-1] // least - 1, 0))
+        return np.unique(np.where(rare, runs, DENSE + np.arange(len(rare))), return_inverse=True)[1]
 
     def _cloud(self) -> tuple[Any, Floats]:
         """The scaled gaps and their squared lengths. A wide table is never centred, so it stays sparse."""

@@ -54,14 +54,12 @@ class Spectrum:
 
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
         """The loudest axes, or the direction that best tells the suspects from the trusted."""
-        others = self.n_loud - (suspects is None)
-        alike = self.dimensions > 2.5 and others <= (self.dimensions - 1) / 4
-        background = self.excess if alike else None
         if suspects is None:
+            background = self.excess if self.dimensions > 2.5 and self.n_loud <= 1 else None
             for axis in self.axes.T[: np.clip(self.n_loud, 1, MOST_DIRECTIONS)]:
                 yield Direction(axis, self.cloud @ axis, self.dimensions, background)
         elif suspects @ self.voice > 0:
-            yield from self._contrast(suspects * self.voice / (suspects @ self.voice), background)
+            yield from self._contrast(suspects * self.voice / (suspects @ self.voice))
 
     def excess_along(self, vector: Floats) -> float:
         """The honest variance beyond sampling along a vector of length 1."""
@@ -86,14 +84,15 @@ class Spectrum:
             trace -= value
         return len(values), max(trace / (self.dimensions - len(values)), self.sampling)
 
-    def _contrast(self, shares: Floats, background: float | None) -> Iterator[Direction]:
-        """Fisher's discriminant, with each suspect measured along the direction that the others give."""
+    def _contrast(self, shares: Floats) -> Iterator[Direction]:
+        """Fisher's discriminant, with each source measured along the direction that the others give."""
         axes, shrink = self.axes[:, : self.n_loud], 1 - (self.sampling + self.excess) / self.values
         shift = self.cloud.T @ shares
         vector = shift - axes @ (shrink * (shift @ axes))
         if length := np.linalg.norm(vector):
-            own_pull = shares * (self.squares - (self.cloud @ axes) ** 2 @ shrink)
-            yield Direction(vector / length, (self.cloud @ vector - own_pull) / length, 1, background)
+            squares = self.squares - (self.cloud @ axes) ** 2 @ shrink
+            own_pull = (shares - self.weights) * squares + self.weights**2 @ squares
+            yield Direction(vector / length, (self.cloud @ vector - own_pull) / length, 1, None)
 
 
 def distance_finding(distances: Floats, freedom: Floats, describe: Callable[[Ints], list[str]]) -> Finding:

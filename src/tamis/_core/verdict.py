@@ -195,7 +195,7 @@ def _describe_split(outcome: Outcome, finding: Finding, rival: Floats, cells: Ce
         camps.append(
             f"{camp.sum():,.0f} sources like {listed(cells.ids[middle])} ({finding.describe(middle)[0]})"
         )
-    choice = "keeps both" if outcome.tie else "follows the first"
+    choice = "keeps both" if outcome.trust @ (rival > 0.5) > rival.sum() / 2 else "follows the first"
     return (
         f"The sources form camps too close in size to call: {camps[0]} against {camps[1]}. "
         f"The estimate {choice}; name a few trusted sources to decide."
