@@ -137,6 +137,8 @@ class Reading:
             # The subtraction would lose all precision for a source whose sampling error is negligible.
             own = np.minimum(own, 1 - 1e-6)
             square = (square - self.straighten(gap * own) ** 2 / own) / (1 - own)
+        # Near a bound of the data the rate is too sensitive to the centre, so it may only soften a score.
+        square = np.minimum(square, gap**2)
         centre_variance = 1 / np.sum(band.weights / variance)
         return np.sign(gap) * np.sqrt(np.maximum(square, 0) / (variance + centre_variance))
 
@@ -151,7 +153,7 @@ class Reading:
         information = band.weights @ variance**-2.0 * (1 - 1 / max(band.weights.sum(), 2))
         freedom = np.clip(variance[odd] ** 2 * information, 1, 1e6)
         influence = self.trust * self.pull * self.deviation**2
-        searched = 1 + max(self.finding.dimensions - 1, 0) * influence[odd] / (influence.sum() or 1)
+        searched = 1 + max(self.searched - 1, 0) * influence[odd] / (influence.sum() or 1)
         p = np.ones(len(square))
         p[odd] = fdtrc(searched, 1e6 if self.identical else freedom, square[odd] / searched)
         return p

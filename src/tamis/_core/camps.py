@@ -15,7 +15,7 @@ from tamis._core.band import Reading, effective_count
 from tamis._core.mixture import PRICE, Mixture, Shape, fit_mixtures
 
 STRONG = 10  # evidence, beyond the parameters' price, that one normal law reaches under once in 1,000 fits
-VALLEY = 0.5  # a valley's height over the minority's peak; a third of sources reach it 3.5 deviations away
+VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
 PURE = 0.1  # honest variance under this share of sampling's counts as none
 CLEAR_LEAD = 2  # standard errors by which the larger camp must lead for the smaller to lose all weight
 
@@ -67,7 +67,7 @@ def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, dict[Shape, f
     pulled = max(finding.dimensions - 1, 0) / effective_count(trust, reading.pull * reading.noise)
     stretch = (1 - min(pulled * (1 + background / noise) / reading.loudness(trust), 0.3)) ** -2
     pure = background < PURE * noise
-    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if pure else dict.fromkeys([_BLOC, _COPIES], PRICE)
+    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if pure else dict.fromkeys([_BLOC, _COPIES], STRONG)
     return stretch * (background + noise) - noise, shapes
 
 

@@ -117,7 +117,8 @@ class Comparison:
             return
         own, weights = ratio(novel, cells.n_rows), self.trust * cells.voice
         usual = (weights @ own + 0.5) / (weights.sum() + 1)
-        error = np.sqrt(usual * (1 - usual) * self.peers.noise)
+        noise, excess = self.peers.noise, self.spectrum.excess
+        deviation = deviance_residuals(own[:, None], np.array(usual), np.minimum(noise, 1e6), excess)[:, 0]
 
         def describe(sources: Ints) -> list[str]:
             return [
@@ -126,11 +127,8 @@ class Comparison:
                 for share, n in zip(own[sources], cells.n_rows[sources], strict=True)
             ]
 
-        label, straighten = (
-            "the share of values that no other source reports",
-            straightener(np.array([0.0, 1.0]), np.array([1 - usual, usual])),
-        )
-        yield Finding(label, own - usual, error, describe, rough=True, straighten=straighten)
+        label = "the share of values that no other source reports"
+        yield Finding(label, deviation, np.sqrt(noise + excess), describe, rough=True)
 
     def _merged(self) -> Ints:
         """A group for each category, such that a typical source expects a quarter of a row in each.
