@@ -3,5 +3,6 @@
 from tamis.simulate._categories import categories as categories
 from tamis.simulate._graph import graph as graph
 from tamis.simulate._labels import labels as labels
+from tamis.simulate._lines import lines as lines
 from tamis.simulate._numbers import numbers as numbers
 from tamis.simulate._sources import Simulation as Simulation

@@ -1,0 +1,118 @@
+"""The change between the user's units and the white coordinates in which lines are fitted."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tamis._core.arrays import Floats
+from tamis._core.errors import InputError
+from tamis._core.peers import ratio
+from tamis._core.tables import Rows
+from tamis._methods.lines.design import BLOCK, Design, gram, whitener
+from tamis._methods.lines.gradients import clipped_line
+
+# Rows that settle the centre, the units and the reference line, none of which needs precision.
+GLANCE = 5000
+# Whitened values beyond these are cut back, so that their squares and products stay finite.
+LARGEST: dict[type, float] = {np.float32: 1e6, np.float64: 1e50}
+# Residuals below this share of the target's spread are rounding, after sums over many rows and columns.
+RESOLUTION: dict[type, float] = {np.float32: 1e-5, np.float64: 1e-7}
+# Gaps below this share of a column's size are rounding in a mean.
+ROUNDING = 1e-12
+# A row shapes the coordinates as if it were at most this many typical deviations from the centre.
+REACH = 5
+
+Precision = type[np.float32] | type[np.float64]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Inputs become `[x - centre, 1] @ rotation`, and the target its gap to a reference line."""
+
+    centre: Floats
+    spreads: Floats  # of the features; infinite for one that looks constant
+    rotation: Floats
+    reference: Floats
+    unit: float
+    resolution: float
+    precision: Precision
+
+    def design(self, rows: Rows) -> Design:
+        """The rows in these coordinates. Those of a giant source count for less, by the cap on sizes."""
+        cells, source = rows.cells, rows.source
+        repeats = rows.multiplicity * ratio(cells.capped, cells.n_rows)[source]
+        return Design(
+            *self._transform(rows.values),
+            repeats.astype(self.precision),
+            source,
+            cells.n_sources,
+            self.resolution,
+        )
+
+    def restore(self, lines: Floats) -> Floats:
+        """Lines in the user's units: the coefficients, then the intercept."""
+        restored = self.change(lines + self.reference)
+        restored[..., -1] += self.centre[-1]
+        return restored
+
+    def change(self, changes: Floats) -> Floats:
+        """Differences between lines, in the user's units."""
+        restored = changes @ (self.unit * self.rotation.T).astype(changes.dtype)
+        restored[..., -1] -= restored[..., :-1] @ self.centre[:-1]
+        return restored
+
+    def _transform(self, values: Floats) -> tuple[Floats, Floats]:
+        inputs = np.empty((len(values), self.rotation.shape[1]), self.precision)
+        target, largest = np.empty(len(values), self.precision), LARGEST[self.precision]
+        for start in range(0, len(values), BLOCK):
+            rows = slice(start, start + BLOCK)
+            centred = _centred(values[rows], self.centre, np.append(self.spreads, self.unit))
+            white = centred[:, :-1] @ self.rotation[:-1] + self.rotation[-1]
+            inputs[rows] = np.clip(white, -largest, largest)
+            target[rows] = np.clip(centred[:, -1] / self.unit - white @ self.reference, -largest, largest)
+        return inputs, target
+
+
+def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
+    """Coordinates that a few wild rows cannot spoil. The target is the last column."""
+    values, weights = rows.values, rows.weights(rows.cells.voice)
+    # Evenly spaced in the target's order, so that the order of the rows makes no difference.
+    order = np.argsort(values[:, -1])
+    below = np.cumsum(weights[order])
+    glance = values[order[np.searchsorted(below, (np.arange(GLANCE) + 0.5) / GLANCE * below[-1])]]
+    centre = np.median(glance, axis=0) * fit_intercept
+    spreads = np.array([_spread(gaps) for gaps in np.abs(glance - centre).T])
+    rotation = _rotation(values, weights, centre, spreads, fit_intercept)
+    if not rotation.size:
+        raise InputError(
+            "Every feature is 0, so there is no line to fit. Check the columns, or fit an intercept."
+        )
+    unit = float(spreads[-1]) if np.isfinite(spreads[-1]) else 1.0
+    resolution = RESOLUTION[precision] + ROUNDING * abs(centre[-1]) / unit
+    flat = Basis(centre, spreads[:-1], rotation, np.zeros(rotation.shape[1]), unit, resolution, np.float64)
+    glanced = Design(*flat._transform(glance), np.ones(GLANCE), np.arange(GLANCE), GLANCE, resolution)
+    return replace(flat, reference=clipped_line(glanced), precision=precision)
+
+
+def _centred(values: Floats, centre: Floats, spreads: Floats) -> Floats:
+    farthest = LARGEST[np.float64] * np.where(np.isfinite(spreads), spreads, 1)
+    return np.clip(values - centre, -farthest, farthest)
+
+
+def _spread(gaps: Floats) -> float:
+    """The typical gap among those that are not zero, as most are in a column of indicators."""
+    return float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
+
+
+def _rotation(
+    values: Floats, repeats: Floats, centre: Floats, spreads: Floats, fit_intercept: bool
+) -> Floats:
+    total, mass = np.zeros((len(centre),) * 2), 0.0
+    for start in range(0, len(values), BLOCK):
+        block = _centred(values[start : start + BLOCK], centre, spreads)
+        block[:, -1] = fit_intercept
+        remoteness = np.square(block[:, :-1]) @ spreads[:-1] ** -2.0 / (REACH**2 * len(centre))
+        weights = repeats[start : start + BLOCK] / np.maximum(remoteness, 1)
+        total, mass = total + gram(block, weights), mass + weights.sum()
+    varies = np.sqrt(np.diag(total) / mass) > np.append(ROUNDING * np.abs(centre[:-1]), 0)
+    return whitener(total / mass * np.outer(varies, varies))

@@ -1,0 +1,102 @@
+"""Rows grouped by source, in coordinates where the inputs are white."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Floats, Ints, Mask
+
+# Rows handled at a time where a copy of all of them would be needed otherwise.
+BLOCK = 8192
+# Eigenvalues below this share of the largest are rounding in a sum of squares.
+RANK_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Design:
+    """A regression's rows. A line is a vector of coefficients, and `lines` has one to a row."""
+
+    inputs: Floats
+    target: Floats
+    repeats: Floats
+    source: Ints
+    n_sources: int
+    resolution: float
+    """Residuals this small are rounding: the least noise level that a line can have."""
+
+    @property
+    def width(self) -> int:
+        return self.inputs.shape[1]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.bincount(self.source, self.repeats, self.n_sources).astype(np.float64)
+
+    @cached_property
+    def _adder(self) -> sparse.csr_array:
+        rows = np.arange(len(self.source))
+        return sparse.csr_array((self.repeats, (self.source, rows)), shape=(self.n_sources, len(rows)))
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """The squared length of each row's inputs."""
+        return np.einsum("ij,ij->i", self.inputs, self.inputs)
+
+    def totals(self, per_row: Floats) -> Floats:
+        """Sums over each source's rows."""
+        return self._adder @ per_row
+
+    def gradients(self, residuals: Floats) -> Floats:
+        """Each source's sum of residual times input: its pull on the line."""
+        adder = self._adder
+        pulls = (adder.data * residuals[adder.indices]).astype(self.inputs.dtype)
+        return np.asarray(sparse.csr_array((pulls, adder.indices, adder.indptr), adder.shape) @ self.inputs)
+
+    def fitted(self, lines: Floats) -> Floats:
+        return self.inputs @ lines.T.astype(self.inputs.dtype)
+
+    def residuals(self, lines: Floats) -> Floats:
+        fitted = self.fitted(lines)
+        return np.subtract(self.target if lines.ndim == 1 else self.target[:, None], fitted, out=fitted)
+
+    def gram(self, weights: Floats) -> Floats:
+        """The inputs' sums of products, with these weights on the sources."""
+        return gram(self.inputs, weights[self.source] * self.repeats)
+
+    def least_squares(self, weights: Floats) -> Floats:
+        """The line that fits best with these weights on the rows."""
+        weights = (weights * self.repeats).astype(self.inputs.dtype)
+        return solve(gram(self.inputs, weights), (weights * self.target) @ self.inputs)
+
+    def only(self, sources: Mask) -> "Design":
+        rows = np.flatnonzero(sources[self.source])
+        renumbered = (np.cumsum(sources) - 1)[self.source[rows]]
+        kept = self.inputs[rows], self.target[rows], self.repeats[rows]
+        return Design(*kept, renumbered, int(sources.sum()), self.resolution)
+
+
+def gram(vectors: Floats, weights: Floats) -> Floats:
+    """The weighted sum of outer products, added up in double precision."""
+    total = np.zeros((vectors.shape[1],) * 2)
+    roots = np.sqrt(weights).astype(vectors.dtype)
+    for start in range(0, len(vectors), BLOCK):
+        block = vectors[start : start + BLOCK] * roots[start : start + BLOCK, None]
+        total += block.T @ block
+    return total
+
+
+def whitener(matrix: Floats) -> Floats:
+    """Columns that turn `matrix` into the identity, one for each direction in which it is not zero."""
+    scales = np.sqrt(np.diag(matrix))
+    scales = np.where(scales > 0, scales, np.inf)
+    values, vectors = np.linalg.eigh(matrix / scales / scales[:, None])
+    kept = values > RANK_TOLERANCE * values.max(initial=0)
+    return vectors[:, kept] / np.sqrt(values[kept]) / scales[:, None]
+
+
+def solve(matrix: Floats, vector: Floats) -> Floats:
+    """Solves normal equations, leaving at zero what they do not determine."""
+    white = whitener(matrix)
+    return white @ (vector @ white)

@@ -1,0 +1,72 @@
+"""Clipped gradients: the line at which they balance, and the direction in which sources disagree."""
+
+import numpy as np
+
+from tamis._core.arrays import Floats, median
+from tamis._methods.lines.design import Design, gram, whitener
+
+# The standard deviation of a normal distribution over its median absolute deviation.
+MAD_TO_SD = 1.4826
+# Residuals are clipped at this many robust deviations, which costs 1% of efficiency under normal noise.
+CLIP = 2.0
+# Reweighting converges linearly, and stops once the line moves by less than this share of the clip.
+CLIP_TOLERANCE = 0.02
+MAX_REWEIGHTINGS = 30
+# Sources disagree when they vary this much more than chance allows; those of one line stay near 1.
+EXCESS = 1.1
+
+
+def noise_level(design: Design, residuals: Floats) -> float:
+    return max(MAD_TO_SD * median(np.abs(residuals), design.repeats), design.resolution)
+
+
+def clipped(design: Design, residuals: Floats) -> Floats:
+    bound = CLIP * noise_level(design, residuals)
+    return np.clip(residuals, -bound, bound)
+
+
+def clipped_line(design: Design, start: Floats | None = None) -> Floats:
+    """The line at which clipped gradients sum to zero, with the clip set by its own residuals.
+
+    This is Algorithm 8 of Jain (2023), with the clip at two robust deviations. The printed clip
+    needs the noise level, and is too wide ever to act.
+    """
+    line = np.zeros(design.width) if start is None else start
+    residuals = design.residuals(line)
+    for _ in range(MAX_REWEIGHTINGS):
+        bound = CLIP * noise_level(design, residuals)
+        line = design.least_squares(bound / np.maximum(np.abs(residuals), bound))
+        previous, residuals = residuals, design.residuals(line)
+        if np.median(np.abs(residuals - previous)) < CLIP_TOLERANCE * bound:
+            break
+    return line
+
+
+def disagreement(design: Design, pulls: Floats) -> tuple[Floats, float]:
+    """The direction in which the sources' gradients vary most, and by how much more than chance allows.
+
+    `pulls` are clipped residuals. The direction is a change of line that moves fitted values by one,
+    in root mean square. The excess is about 1 at most when all sources share a line.
+    """
+    weights = design.repeats / design.repeats.sum()
+    white = whitener(gram(design.inputs, weights))
+    variance = float(weights @ np.square(pulls))
+    if not (white.size and variance):
+        return np.zeros(design.width), 0.0
+    between = gram(design.gradients(pulls), 1 / (design.sizes * design.n_sources * variance))
+    values, vectors = np.linalg.eigh(white.T @ between @ white)
+    # Marchenko and Pastur's edge: the top eigenvalue of pure noise.
+    edge = (1 + np.sqrt(len(values) / design.n_sources)) ** 2
+    return white @ vectors[:, -1], float(values[-1] / edge)
+
+
+def shared_subspace(design: Design, pulls: Floats, rank: int) -> Floats:
+    """Orthonormal columns that span the gradients of the common lines: Algorithm 14 of Jain (2023).
+
+    Products of gradients from two rows of one source have no noise in their mean. Where the thesis
+    takes one pair of halves from each source, this takes every pair of rows.
+    """
+    weights = design.sizes**-2.0
+    all_pairs = gram(design.gradients(pulls), weights)
+    self_pairs = gram(design.inputs, weights[design.source] * np.square(design.repeats * pulls))
+    return np.linalg.eigh(all_pairs - self_pairs)[1][:, -rank:]

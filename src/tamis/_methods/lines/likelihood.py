@@ -1,0 +1,168 @@
+"""The likelihood stage: every source follows one of several lines, or none."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betaln
+
+from tamis._core.arrays import Floats, Ints
+from tamis._methods.lines.design import Design, gram, solve
+
+# Degrees of freedom tried for the Student t noise, from no variance to nearly normal.
+TAILS = (2.0, 3.0, 5.0, 10.0, 30.0, 100.0)
+# Residuals that settle the degrees of freedom, to about one step of that grid.
+TAIL_SAMPLE = 5000
+# Rounds stop once they gain this little per coefficient; sampling error alone is worth 0.5.
+TOLERANCE = 0.005
+MAX_ROUNDS = 60
+# Rounds given to a trial, such as two lines in place of one.
+TRIAL_ROUNDS = 20
+# Up to this many multiplications a round solves the normal equations; beyond, it takes a gradient step.
+EXACT_STEP_BUDGET = 5e8
+# Log odds below this are raised to it: smaller numbers change nothing and slow the processor down.
+LOWEST_LOG_ODDS = -40.0
+
+
+@dataclass(frozen=True)
+class Camps:
+    """Lines with their noise. `shares` has one more entry, last, for the sources that follow none.
+
+    Those strays have Cauchy residuals from the reference line, with the scale `stray_scale`.
+    """
+
+    lines: Floats
+    scales: Floats
+    shares: Floats
+    stray_scale: float
+    tail: float = 10.0
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def keep(self, kept: Ints) -> "Camps":
+        shares = self.shares[np.append(kept, -1)]
+        return replace(self, lines=self.lines[kept], scales=self.scales[kept], shares=shares / shares.sum())
+
+
+def even_camps(lines: Floats, scales: Floats, stray_scale: float) -> Camps:
+    return Camps(lines, scales, np.full(len(lines) + 1, 1 / (len(lines) + 1)), stray_scale)
+
+
+def price(design: Design) -> float:
+    """The log likelihood that one more line must bring: Schwarz's criterion, counting sources."""
+    return (design.width + 2) / 2 * np.log(max(design.n_sources, 2))
+
+
+def evidence(design: Design, camps: Camps) -> Floats:
+    """The log likelihood of each source under each line, and last as a stray."""
+    return _evidence(design, camps, _surprise(design.residuals(camps.lines), camps), _as_stray(design, camps))
+
+
+def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:
+    """Each source's probability of each camp, and the log likelihood of all sources."""
+    odds = logs + np.log(shares).astype(logs.dtype)
+    best = odds.max(axis=1, keepdims=True)
+    odds -= best
+    np.exp(np.maximum(odds, LOWEST_LOG_ODDS, out=odds), out=odds)
+    total = odds.sum(axis=1, keepdims=True)
+    odds /= total
+    return odds, float(np.sum(best + np.log(total), dtype=np.float64))
+
+
+def settle(design: Design, camps: Camps, rounds: int = MAX_ROUNDS) -> tuple[Camps, float]:
+    """Expectation-maximisation with whole sources as the units. Also returns the log likelihood."""
+    residuals, as_stray, reached = design.residuals(camps.lines), _as_stray(design, camps), -np.inf
+    for _ in range(rounds):
+        surprise = _surprise(residuals, camps)
+        member, likelihood = posterior(_evidence(design, camps, surprise, as_stray), camps.shares)
+        gain, reached = likelihood - reached, likelihood
+        if abs(gain) < TOLERANCE * len(camps) * (design.width + 2):
+            break
+        weights = np.divide(member[:, :-1].take(design.source, axis=0), surprise, out=surprise)
+        weights *= design.repeats[:, None]
+        lines = camps.lines + _step(design, weights, residuals)
+        # Half a source in every camp keeps an empty one from becoming impossible.
+        counts = member.sum(axis=0, dtype=np.float64) + 0.5
+        spare = 1 - design.width / (design.sizes.astype(member.dtype) @ member[:, :-1] + 0.5)
+        scales = _scales(design, weights, residuals, spare, camps.stray_scale)
+        camps = replace(camps, lines=lines, scales=scales, shares=counts / counts.sum())
+    return camps, reached
+
+
+def with_best_tail(design: Design, camps: Camps, member: Floats) -> Camps:
+    """Chooses the degrees of freedom from each row's residual to its source's likeliest line."""
+    camp = member.argmax(axis=1)[design.source]
+    rows = np.flatnonzero(np.append(camps.scales > design.resolution, False)[camp])
+    if not len(rows):
+        return camps
+    own = design.residuals(camps.lines)[rows, camp[rows]] / camps.scales[camp[rows]]
+    squares = np.sort(np.square(own, dtype=np.float64))[:: -(-len(rows) // TAIL_SAMPLE)]
+    _, tail, stretch = max(_student_fit(squares, tail) for tail in TAILS)
+    return replace(camps, tail=tail, scales=np.maximum(stretch * camps.scales, design.resolution))
+
+
+def _student_fit(squares: Floats, tail: float) -> tuple[float, float, float]:
+    variance = 1.0
+    for _ in range(5):
+        variance = max(float(np.average(squares, weights=1 / (tail * variance + squares))), variance / 2)
+    logs = _log_peak(tail) - np.log(variance) / 2 - (tail + 1) / 2 * np.log1p(squares / (tail * variance))
+    return float(logs.mean()), tail, float(np.sqrt(variance))
+
+
+def _log_peak(tail: float) -> float:
+    return float(-betaln(tail / 2, 0.5) - np.log(tail) / 2)
+
+
+def _surprise(residuals: Floats, camps: Camps) -> Floats:
+    """The base of the Student t density, whose inverse is also a row's weight in the next fit."""
+    surprise = np.square(residuals)
+    surprise *= (1 / (camps.tail * camps.scales**2)).astype(residuals.dtype)
+    surprise += 1
+    return surprise
+
+
+def _as_stray(design: Design, camps: Camps) -> Floats:
+    logs = np.log1p(np.square(design.target / camps.stray_scale))
+    return -design.totals(logs) - design.sizes * np.log(np.pi * camps.stray_scale)
+
+
+def _evidence(design: Design, camps: Camps, surprise: Floats, as_stray: Floats) -> Floats:
+    logs = design.totals(np.log(surprise))
+    logs *= -(camps.tail + 1) / 2
+    peaks = _log_peak(camps.tail) - np.log(camps.scales)
+    logs += np.outer(design.sizes.astype(logs.dtype), peaks.astype(logs.dtype))
+    return np.column_stack([logs, as_stray.astype(logs.dtype)])
+
+
+def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
+    """Moves every line towards its weighted least squares, and updates `residuals` in place."""
+    gradients = directions = ((weights * residuals).T @ design.inputs).astype(np.float64)
+    if weights.size * design.width**2 <= EXACT_STEP_BUDGET:
+        directions = np.array(
+            [solve(_curvature(design, w), g) for w, g in zip(weights.T, gradients, strict=True)]
+        )
+    # At unit length, the sums of squares below stay within single precision.
+    directions = directions / np.maximum(
+        np.linalg.norm(directions, axis=1, keepdims=True), np.finfo(float).tiny
+    )
+    change = design.fitted(directions)
+    curvature = np.einsum("ij,ij,ij->j", weights, change, change)
+    lengths = np.sum(gradients * directions, axis=1) / np.where(curvature > 0, curvature, np.inf)
+    change *= lengths.astype(change.dtype)
+    residuals -= change
+    return lengths[:, None] * directions
+
+
+def _curvature(design: Design, weights: Floats) -> Floats:
+    """Skips the rows of other camps. The search along the direction makes up for the little they add."""
+    rows = np.flatnonzero(weights >= 1e-6 * weights.max())
+    return gram(design.inputs[rows], weights[rows])
+
+
+def _scales(design: Design, weights: Floats, residuals: Floats, spare: Floats, unknown: float) -> Floats:
+    """`spare` is the share of a camp's rows beyond its coefficients. With none, an exact fit means nothing."""
+    squares = np.einsum("ij,ij,ij->j", weights, residuals, residuals).astype(np.float64)
+    # Dividing by the weights converges faster than by the rows (Kent, Tyler and Vardi, 1994).
+    mass = weights.sum(axis=0, dtype=np.float64) * spare
+    variances = np.divide(squares, mass, out=np.full(len(mass), unknown**2), where=mass > 1)
+    return np.maximum(np.sqrt(variances), design.resolution)

@@ -1,0 +1,154 @@
+"""Which lines are reported, who follows them, and how far each could be off."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.audit import Audit, Verdict
+from tamis._core.cells import Cells
+from tamis._core.finding import Finder, Finding
+from tamis._core.fit import Fit
+from tamis._core.peers import ratio
+from tamis._core.rules import Rules
+from tamis._core.tables import Rows
+from tamis._core.verdict import Outcome, account, screen
+from tamis._methods.lines.basis import Basis
+from tamis._methods.lines.design import Design, whitener
+from tamis._methods.lines.likelihood import Camps, evidence, posterior
+from tamis._methods.lines.noise import Noise
+
+NO_LINE = -1
+# Sources less likely than this to follow a line add nothing to its interval.
+UNLIKELY = 0.01
+
+
+@dataclass(frozen=True)
+class LinesFit:
+    """Lines that trusted sources follow come first, then the more common."""
+
+    lines: tuple[Fit, ...]  # each among its own sources
+    pooled: Floats
+    audit: Audit
+    shares: Floats
+    assigned: Ints  # per source, its line or NO_LINE
+    basis: Basis
+    camps: Camps
+    misfit: Floats  # per source, squared residuals from its likeliest line, in that line's noise
+    sizes: Floats
+
+    @property
+    def estimate(self) -> Floats:
+        """A row for each line: the coefficients, then the intercept."""
+        return np.array([line.estimate for line in self.lines])
+
+    @property
+    def scales(self) -> Floats:
+        return self.basis.unit * self.camps.scales
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        low, high = np.stack([line.confidence_interval(level) for line in self.lines], axis=1)
+        return low, high
+
+    def hidden_bias(self, share: float) -> Floats:
+        """For each line, if this share of its own sources were bad."""
+        return np.array([line.hidden_bias(share) for line in self.lines])
+
+    def assign(self, rows: Rows) -> Ints:
+        """Each source's likeliest line, or NO_LINE if it has no usable rows."""
+        likeliest = _likeliest(self.basis.design(rows), self.camps)
+        return np.where(rows.cells.n_rows > 0, likeliest, NO_LINE)
+
+    def select(self, rows: Rows) -> int:
+        """The line that these rows fit best. All get one noise level, or a loose line could win anyway."""
+        design = self.basis.design(rows)
+        level = replace(self.camps, scales=np.full(len(self.camps), np.median(self.camps.scales)))
+        return int(evidence(design, level)[:, :-1].sum(axis=0).argmax())
+
+    def screen(self, rows: Rows, rules: Rules) -> Audit:
+        """Flags new sources that follow none of the lines."""
+        design = self.basis.design(rows)
+        misfit = _misfit(design, self.camps, _likeliest(design, self.camps))
+        find = _finder(np.append(self.misfit, misfit), np.append(self.sizes, design.sizes))
+        return screen(find, self.audit, rows.cells, rules)
+
+
+def report(
+    design: Design, cells: Cells, basis: Basis, camps: Camps, min_share: float, rules: Rules
+) -> LinesFit:
+    """Keeps the lines with half of ``min_share`` or a trusted source behind them, and audits the sources."""
+    trusted, excluded = rules.overrides(cells.ids)
+    used = (cells.n_rows > 0) & ~excluded
+    member = posterior(evidence(design, camps), camps.shares)[0][:, :-1] * used[:, None]
+    counts, vouched = member.sum(axis=0, dtype=np.float64), np.rint(member[trusted].sum(axis=0))
+    order = np.lexsort((-counts, -vouched))
+    # A lone source is no line, however few sources there are.
+    backed = (np.rint(counts) >= max(min_share / 2 * used.sum(), min(2, used.sum()))) | (vouched > 0)
+    kept = order[backed[order]] if backed.any() else order[:1]
+    member, camps = member[:, kept], camps.keep(kept)
+    likeliest = _likeliest(design, camps)
+    misfit = _misfit(design, camps, likeliest)
+    follows = member.sum(axis=1) >= min(0.5, member.max())
+    outcome = Outcome(1.0 * (used & (follows | trusted)), trusted, excluded, least=1)
+    audit = _concluded(
+        account(outcome, _finder(misfit, design.sizes), cells, rules), used, len(kept), backed.any()
+    )
+    lines = tuple(_line(design, basis, camps, k, member[:, k], audit) for k in range(len(kept)))
+    pooled = basis.restore(design.least_squares(ratio(cells.n_rows, cells.capped)[design.source]))
+    assigned = np.where(audit.trust > 0, likeliest, NO_LINE)
+    return LinesFit(
+        lines, pooled, audit, counts[kept] / used.sum(), assigned, basis, camps, misfit, design.sizes
+    )
+
+
+def _likeliest(design: Design, camps: Camps) -> Ints:
+    return np.argmax(evidence(design, camps)[:, :-1] + np.log(camps.shares[:-1]), axis=1)
+
+
+def _misfit(design: Design, camps: Camps, line: Ints) -> Floats:
+    own = line[design.source]
+    residuals = design.residuals(camps.lines)[np.arange(len(own)), own]
+    return design.totals(np.maximum(np.abs(residuals), design.resolution) ** 2 / camps.scales[own] ** 2)
+
+
+def _finder(misfit: Floats, sizes: Floats) -> Finder:
+    def describe(sources: Ints) -> list[str]:
+        return [
+            f"its rows lie {np.sqrt(misfit[i] / sizes[i]):.3g} times the noise level from the nearest line"
+            for i in sources
+        ]
+
+    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        noise = Noise.among(misfit, sizes, trust, floor=np.finfo(float).eps)
+        yield noise.accusation("the distance from the nearest line", describe, np.ones(len(trust)))
+
+    return find
+
+
+def _concluded(audit: Audit, used: Mask, n_lines: int, backed: bool) -> Audit:
+    if not backed:
+        note = "No line has half of min_share behind it, so the most common is given. Try a lower min_share."
+        return replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)
+    if audit.verdict == Verdict.INCONCLUSIVE:
+        return audit
+    lines = "one line" if n_lines == 1 else f"one of {n_lines} lines"
+    follow = f"{audit.trust.sum():,.0f} of {used.sum():,} sources follow {lines}"
+    return replace(audit, note=f"{follow}, and {audit.flagged.sum():,} are flagged.")
+
+
+def _line(design: Design, basis: Basis, camps: Camps, k: int, member: Floats, audit: Audit) -> Fit:
+    """One line as a fit of its own, with its sources' membership as their trust."""
+    own = member >= UNLIKELY * member.max()
+    part, trust = design.only(own), member[own].astype(np.float64)
+    residuals = part.residuals(camps.lines[k])
+    surprise = 1 + np.square(residuals / camps.scales[k]) / camps.tail
+    # The slope of the Student t score, which is below 1 as far as wild rows are discounted.
+    curvature = max(trust @ part.totals((2 - surprise) / surprise**2) / (trust @ part.sizes), UNLIKELY)
+    white = whitener(curvature * part.gram(trust) / (trust @ part.sizes))
+    gradients = part.gradients(residuals / surprise / part.sizes[part.source].clip(min=1))
+    influence = basis.change(gradients @ (white @ white.T).astype(gradients.dtype))
+    weight = trust * part.sizes / (trust @ part.sizes)
+    among = replace(audit, source=audit.source[own], n_rows=audit.n_rows[own], trust=trust, weight=weight)
+    estimate = basis.restore(camps.lines[k])
+    return Fit(estimate, estimate, among, influence)

@@ -1,0 +1,93 @@
+"""Tells two lines from one line whose sources honestly differ, in slope or in noise level."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._methods.lines.design import Design
+from tamis._methods.lines.likelihood import TRIAL_ROUNDS, Camps, evidence, posterior, settle
+
+# Standard deviations of honest variation that are tried, as shares of the gap between two lines.
+VARIATIONS = np.append(0, np.geomspace(1 / 32, 2, 19))
+# Neighbouring slices of one continuous cloud are at most √12 of their own deviations apart.
+WIDEST_CAMP = 1 / 4
+# Refitting wins back a few times a line's price at most, so a pair that loses more is not tried.
+HOPELESS = 20
+
+# Given the sources of two lines, the lines, and who is on the second: one line to replace them, or None.
+Judge = Callable[[Design, Camps, Mask], Camps | None]
+
+
+def merged(design: Design, camps: Camps, judge: Judge) -> Camps:
+    """Joins each line with its nearest neighbour, closest pairs first, for as long as the judge agrees."""
+    camp_of, judged = posterior(evidence(design, camps), camps.shares)[0].argmax(axis=1), set()
+    lines, scales, shares = camps.lines.copy(), camps.scales.copy(), camps.shares.copy()
+    camps, alive = replace(camps, lines=lines, scales=scales, shares=shares), np.arange(len(camps))
+    while pairs := [pair for pair in _neighbours(lines, alive) if pair not in judged]:
+        first, second = pairs[0]
+        judged.add((first, second))
+        sources, pair = np.isin(camp_of, pairs[0]), camps.keep(np.array(pairs[0]))
+        if sources.any() and (one := judge(design.only(sources), pair, camp_of[sources] == second)):
+            lines[first], scales[first], shares[first] = (
+                one.lines[0],
+                one.scales[0],
+                shares[[first, second]].sum(),
+            )
+            camp_of[sources], alive = first, alive[alive != second]
+            judged = {pair for pair in judged if first not in pair}
+    return camps.keep(alive)
+
+
+def _neighbours(lines: Floats, alive: Ints) -> list[tuple[int, int]]:
+    gaps = np.linalg.norm(lines[alive, None] - lines[alive], axis=2) + np.diag(np.full(len(alive), np.inf))
+    closest_first = np.argsort(gaps.min(axis=1))
+    pairs = np.sort([alive[closest_first], alive[gaps.argmin(axis=1)[closest_first]]], axis=0)
+    return [(first, second) for first, second in pairs.T.tolist() if first != second]
+
+
+def needless(design: Design, pair: Camps, in_second: Mask, *, price: float) -> Camps | None:
+    """One refitted line, if the second does not earn its price."""
+    one, two = _joined(pair), posterior(evidence(design, pair), pair.shares)[1]
+    one, likelihood = settle(design, one, 2)
+    if two - likelihood > HOPELESS * price:
+        return None
+    one, likelihood = settle(design, one, TRIAL_ROUNDS)
+    return one if two - likelihood < price else None
+
+
+def one_cloud(design: Design, pair: Camps, in_second: Mask) -> Camps | None:
+    """One line, if the two are slices of a cloud of sources that honestly differ."""
+    return None if _apart(design, pair, in_second) else _joined(pair)
+
+
+def _apart(design: Design, pair: Camps, in_second: Mask) -> bool:
+    """Whether two tight groups explain where the sources lie between two lines better than one cloud does."""
+    residuals, side = design.residuals(pair.lines).astype(np.float64), in_second.astype(int)
+    gap = residuals[:, 0] - residuals[:, 1]
+    leverage = design.totals(np.square(gap)) + design.resolution**2
+    positions = design.totals(gap * residuals[:, 0]) / leverage
+    # A source's own misfit is pooled with its line's noise level, as Student t noise implies.
+    misfit = design.totals(np.square(residuals[:, 0] - positions[design.source] * gap))
+    noise = (pair.tail * pair.scales[side] ** 2 + misfit) / (pair.tail + np.maximum(design.sizes - 1, 0))
+    variances = (noise / leverage)[:, None] + VARIATIONS**2
+    centres = positions @ (1 / variances) / np.sum(1 / variances, axis=0)
+    one = _log_normal(positions[:, None] - centres, variances).sum(axis=0)
+    odds = np.log(pair.shares[:2] / pair.shares[:2].sum())
+    ends = [odds[end] + _log_normal(positions[:, None] - end, variances) for end in (0, 1)]
+    two = np.logaddexp(*ends).sum(axis=0)
+    return bool(VARIATIONS[two.argmax()] <= WIDEST_CAMP and two.max() > one.max() + np.log(len(positions)))
+
+
+def _log_normal(gaps: Floats, variances: Floats) -> Floats:
+    return -(np.square(gaps) / variances + np.log(variances)) / 2
+
+
+def _joined(pair: Camps) -> Camps:
+    shares = pair.shares[:2]
+    line = np.average(pair.lines, axis=0, weights=shares / pair.scales**2)
+    scale = np.exp(np.average(np.log(pair.scales), weights=shares))
+    return replace(
+        pair, lines=line[None], scales=np.array([scale]), shares=np.array([shares.sum(), pair.shares[2]])
+    )

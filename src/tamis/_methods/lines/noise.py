@@ -1,0 +1,108 @@
+"""How noisy each source is, and how much honest sources differ in that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import ndtri, stdtr
+
+from tamis._core.arrays import Floats, Ints, median
+from tamis._core.band import Reading
+from tamis._core.evidence import FALSE_ALARMS
+from tamis._core.finding import Finding
+from tamis._core.peers import ratio
+
+# The heaviest tails of honest noise: Student's, with the fewest whole degrees that have a variance.
+HEAVIEST_TAIL = 3
+# Rows' worth of evidence behind the common noise level when sources do not differ in it at all.
+CERTAIN = 1e4
+# Honest deviations above the usual variance from which a source no longer borrows it.
+WILD = 3
+
+
+Describe = Callable[[Ints], list[str]]
+
+
+def spread_finding(label: str, describe: Describe, ratios: Floats, rows: Floats, blur: float = 0) -> Finding:
+    """For mean squares of so many rows, over the usual one. It may lower trust, but it flags nobody.
+
+    The scale is a cube root below 1, where sampling has the long tail, and a logarithm above, where
+    honest variation has it.
+    """
+    deviation = np.where(ratios < 1, 3 * (np.cbrt(ratios) - 1), np.log(np.maximum(ratios, 1)))
+    variance = ratio(2.0, rows)
+    error = np.where(rows > 0, np.sqrt(variance + blur**2), np.inf)
+    return Finding(label, deviation + np.minimum(variance / 3, 2 / 3), error, describe, rough=True)
+
+
+def one_sided(finding: Finding, trust: Floats) -> Finding:
+    """Being small counts against a source only once it has lost its trust on other grounds."""
+    least = np.where(trust < 0.5, -np.inf, -finding.error)
+    return replace(finding, deviation=np.maximum(finding.deviation, least))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Each source's variance is taken as a draw from an inverse gamma law (Smyth, 2004)."""
+
+    squares: Floats  # per source, the sum of squared residuals
+    rows: Floats
+    usual: float  # the trusted sources' variance
+    excess: float  # the variance of their log variances, beyond what normal rows would give
+    scores: Floats  # per source, the distance of its variance from the usual one, in honest deviations
+
+    @classmethod
+    def among(cls, squares: Floats, rows: Floats, trust: Floats, floor: float) -> Self:
+        own = np.maximum(ratio(squares, rows), floor)
+        squares = own * rows
+        middle = median(own, trust * (rows > 0))
+        reading = Reading(spread_finding("", list, own / middle, rows), trust, identical=False)
+        if not reading.usable:
+            return cls(squares, rows, middle, 0.0, np.zeros(len(rows)))
+        _, band = reading.outliers(FALSE_ALARMS / trust.sum(), np.zeros(len(rows), dtype=bool))
+        weights = band.weights * rows[reading.known]
+        excess = band.excess * reading.unit**2
+        # The mean over the band, which sampling does not bias, less what honest variation adds to a mean.
+        usual = float(np.average(own[reading.known], weights=weights)) / np.exp(min(excess, 2) / 2)
+        return cls(squares, rows, usual, excess, reading.spread_out(reading.scores(band), 0))
+
+    @property
+    def ratios(self) -> Floats:
+        return ratio(self.squares, self.rows) / self.usual
+
+    @property
+    def prior_rows(self) -> float:
+        return 1 + 2 / max(self.excess, 2 / CERTAIN)
+
+    def variances(self, explained: Floats | float = 0.0, spent: int = 0) -> Floats:
+        """Each source's own variance, drawn towards the usual one as far as honest variation warrants.
+
+        One that stands far above the others keeps its own. None is credited with under half the usual
+        variance, so that noise-free forgeries gain no say.
+        """
+        squares, rows = np.maximum(self.squares - explained, 0), np.maximum(self.rows - spent, 0)
+        drawn = (self.prior_rows * self.usual + squares) / (self.prior_rows + rows)
+        own = ratio(squares, np.maximum(rows, 1))
+        return np.maximum(np.where(self.scores > WILD, np.maximum(own, drawn), drawn), self.usual / 2)
+
+    def errors(self, deviation: Floats, information: Floats) -> Floats:
+        """Standard errors of deviations, widened so that Student's t reads as a normal score."""
+        variance = self.variances(deviation**2 * information, spent=1)
+        freedom = np.maximum(self.rows - 1, 0) + self.prior_rows
+        share = np.maximum(deviation**2 * information / (variance * freedom), 1e-9)
+        widened = variance * freedom / (freedom - 0.5) * share / np.log1p(share)
+        return np.where(information > 0, np.sqrt(ratio(widened, information)), np.inf)
+
+    def accusation(self, label: str, describe: Describe, trust: Floats) -> Finding:
+        """The scores, lowered to what they are worth if one wild but honest row may explain them.
+
+        Moments cannot tell such a row from steady noise. But heavy tails make the sources' variances
+        differ, and Student's kurtosis, 6 / (tail - 4), turns that into a cautious guess at the tail.
+        """
+        kurtosis = self.excess * np.median(self.rows[self.rows > 0])
+        tail = max(6 / max(kurtosis, 6 / CERTAIN), HEAVIEST_TAIL)
+        wild = np.sqrt(np.maximum(self.squares / self.usual - self.rows, 0) * tail / (tail - 2))
+        chance = np.clip(2 * self.rows * stdtr(tail, -wild), 1e-300, 0.5)
+        scores, error = np.minimum(self.scores, -ndtri(chance)), np.where(self.rows > 0, 1.0, np.inf)
+        return one_sided(Finding(label, scores, error, describe, rough=True), trust)

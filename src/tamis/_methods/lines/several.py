@@ -1,0 +1,99 @@
+"""Several lines at once: a short list when few sources are good, or a mixture when each follows one."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+
+from tamis._core.errors import InputError
+from tamis._core.rules import Rules
+from tamis._core.tables import Rows
+from tamis._methods.lines.basis import basis_of
+from tamis._methods.lines.design import Design
+from tamis._methods.lines.likelihood import Camps
+from tamis._methods.lines.lines_fit import LinesFit, report
+from tamis._methods.lines.multifilter import multifilter
+from tamis._methods.lines.search import search
+from tamis._methods.lines.starts import gradient_start, random_start
+
+MinShare = Literal["auto"] | float
+Init = Literal["gradient", "random"]
+
+USUAL_SHARE = 0.1
+# From this many entries on, passes over the inputs dominate, and single precision halves time and memory.
+SINGLE_PRECISION_FROM = 5_000_000
+
+_STARTS = {"gradient": gradient_start, "random": random_start}
+
+
+def list_of_lines(
+    rows: Rows, rules: Rules, min_share: MinShare = "auto", fit_intercept: bool = True
+) -> LinesFit:
+    """A short list that holds the good sources' line, if they are at least ``min_share`` of all.
+
+    Assumes nothing of the other sources. After Das, Jain, Kong and Sen, "Efficient list-decodable
+    regression using batches" (ICML 2023). Their multifilter gives the candidates. The likelihood stage,
+    which they do not have, then sharpens these and merges the many that describe one line.
+    """
+    return _fit(rows, rules, min_share, fit_intercept, multifilter)
+
+
+def mixture_of_lines(
+    rows: Rows,
+    rules: Rules,
+    min_share: MinShare = "auto",
+    fit_intercept: bool = True,
+    init: Init = "gradient",
+    random_state: int | np.random.Generator | None = 0,
+) -> LinesFit:
+    """Every line that at least ``min_share`` of the sources follow.
+
+    Assumes that each source follows one line, with symmetric noise. After Jain, Sen, Kong, Das and Orlitsky,
+    "Linear regression using heterogeneous data batches" (NeurIPS 2024). Their descent needs some sources of
+    medium size, so here it only starts the likelihood stage, which works with two rows to a source.
+    """
+    if init not in _STARTS:
+        raise InputError(f"init must be 'gradient' or 'random', not {init!r}.")
+    rng = np.random.default_rng(random_state)
+    return _fit(
+        rows, rules, min_share, fit_intercept, lambda design, share: _STARTS[init](design, share, rng)
+    )
+
+
+def _fit(
+    rows: Rows,
+    rules: Rules,
+    min_share: MinShare,
+    fit_intercept: bool,
+    start: Callable[[Design, float], Camps],
+) -> LinesFit:
+    if rows.cells.strata is not None:
+        raise InputError("Strata have no meaning for several lines. Leave them out, or fit each on its own.")
+    used = (rows.cells.n_rows > 0) & ~rules.overrides(rows.cells.ids)[1]
+    if not used.any():
+        raise InputError("Every source with rows is excluded. Leave at least one in.")
+    basis = basis_of(
+        rows, fit_intercept, np.float32 if rows.values.size >= SINGLE_PRECISION_FROM else np.float64
+    )
+    design = basis.design(rows)
+    searched = design if used.all() else design.only(used)
+    share = _supported(min_share, searched)
+    camps = search(searched, start(searched, share), share, rules.identical)
+    return report(design, rows.cells, basis, camps, share, rules)
+
+
+def _supported(min_share: MinShare, design: Design) -> float:
+    """A share must amount to one source, and to more rows than a line has coefficients."""
+    least = min(max(1 / design.n_sources, (design.width + 1) / design.sizes.sum()), 1)
+    if min_share == "auto":
+        return max(USUAL_SHARE, least)
+    if not (isinstance(min_share, Real) and 0 < min_share <= 1):
+        raise InputError(f"min_share must be above 0 and at most 1, such as 0.1, not {min_share!r}.")
+    if min_share < least * (1 - 1e-9):
+        raise InputError(
+            f"min_share={min_share:g} is too small for {design.n_sources:,} sources with "
+            f"{design.sizes.sum():,.0f} rows: it leaves no whole source, or too few rows for "
+            f"{design.width} coefficients. Use at least {np.ceil(least * 1e4) / 1e4:g}, or more data."
+        )
+    return float(min_share)
