@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tamis._methods.best_intervals import best_intervals, inside
+from tamis._methods.labelling.best_intervals import best_intervals, inside
 
 ROWS = st.lists(st.tuples(st.integers(0, 7), st.booleans(), st.integers(1, 5)), min_size=1, max_size=25)
 

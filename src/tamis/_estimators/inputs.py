@@ -1,0 +1,121 @@
+"""Puts features on one scale, picks a few directions in them, and cuts them into regions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import TruncatedSVD
+from sklearn.tree import DecisionTreeClassifier
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.peers import ratio
+from tamis._core.shares import dense
+from tamis._core.tables import Rows, sample_quota
+from tamis._methods.labelling.sampling import draw, fingerprints
+
+SAMPLE_ROWS = 20_000  # the reference's own error is then small beside that of a source with a few hundred
+MOST_FEATURES = 32  # wider inputs are tested along this many principal axes, and by the reference's scores
+REGIONS = 16  # a source of 100 rows has a handful in each
+LEAF_ROWS = 40  # a leaf's share of a class is then known to within 0.08
+REACH = 5  # standardised features are cut off here, so that no wild row makes a gradient
+
+
+@dataclass(frozen=True)
+class View:
+    """Rows as the reference sees them."""
+
+    scaled: Any  # dense or sparse
+    features: Floats
+    half: Mask
+    region: Ints
+    region_names: list[str]
+
+    def take(self, rows: Ints) -> "View":
+        scaled = self.scaled[rows]
+        features = scaled if self.features is self.scaled else self.features[rows]
+        return View(scaled, features, self.half[rows], self.region[rows], self.region_names)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The regions are the leaves of a tree on all sources' labels, so a place where some flip them gets its own."""
+
+    centre: Floats
+    spread: Floats
+    axes: Floats | None
+    tree: DecisionTreeClassifier
+    region_names: list[str]
+
+    @classmethod
+    def of(cls, X: Any, labels: Ints, weights: Floats, names: Sequence[str]) -> Self:
+        centre, spread = _units(X)
+        scaled, axes = _scaled(X, centre, spread), None
+        if X.shape[1] > MOST_FEATURES:
+            with np.errstate(invalid="ignore", divide="ignore"):  # it divides by a variance that may be 0
+                axes = TruncatedSVD(min(MOST_FEATURES, len(labels)), random_state=0).fit(scaled).components_
+        tree = DecisionTreeClassifier(max_leaf_nodes=REGIONS, min_samples_leaf=LEAF_ROWS, random_state=0)
+        tree.fit(_narrow(scaled, axes), labels, sample_weight=weights)
+        regions = _name_regions(tree.tree_, names if axes is None else None, centre, spread)
+        return cls(centre, spread, axes, tree, regions)
+
+    def read(self, X: Any, rows: Rows) -> View:
+        scaled = _scaled(X, self.centre, self.spread)
+        features = _narrow(scaled, self.axes)
+        leaves = np.cumsum(self.tree.tree_.children_left < 0) - 1
+        region = leaves[self.tree.apply(features.astype(np.float32), check_input=False)]
+        return View(scaled, features, fingerprints(scaled, rows) < 0.5, region, self.region_names)
+
+
+def draw_sample(X: Any, rows: Rows) -> tuple[Ints, Floats]:
+    """A bounded sample with about as many rows from each source, and weights that restore their capped sizes."""
+    cells = rows.cells
+    taken = np.minimum(sample_quota(cells.n_rows, SAMPLE_ROWS), cells.n_rows)
+    sample = draw(fingerprints(X, rows), ratio(taken, cells.n_rows)[rows.source] * rows.multiplicity)
+    weights = ratio(cells.voice, taken)[rows.source[sample]]
+    return sample, weights / weights.mean()
+
+
+def _units(X: Any) -> tuple[Floats, Floats]:
+    """Each column's median and robust deviation; for a column that is mostly one value, its usual other size."""
+    if sparse.issparse(X) and X.shape[1] > MOST_FEATURES:
+        spread = abs(X).max(axis=0).toarray()
+        return np.zeros(X.shape[1]), np.where(spread > 0, spread, 1)
+    X = dense(X)
+    low, centre, high = np.quantile(X / 2, [0.16, 0.5, 0.84], axis=0, method="nearest")
+    spread = high - low
+    for j in np.flatnonzero(spread == 0):
+        others = np.abs(X[X[:, j] / 2 != centre[j], j] / 2 - centre[j])
+        spread[j] = np.median(others) if len(others) else 1
+    return 2 * centre, spread
+
+
+def _scaled(X: Any, centre: Floats, spread: Floats) -> Any:
+    if sparse.issparse(X) and X.shape[1] > MOST_FEATURES and not centre.any():
+        scaled = sparse.csr_array(X @ sparse.diags_array(1 / spread))
+        scaled.data.clip(-REACH, REACH, out=scaled.data)
+        return scaled
+    with np.errstate(over="ignore"):
+        scaled = np.subtract(dense(X), centre, order="C")
+        scaled /= spread
+    return scaled.clip(-REACH, REACH, out=scaled)
+
+
+def _narrow(scaled: Any, axes: Floats | None) -> Floats:
+    return scaled if axes is None else scaled @ axes.T
+
+
+def _name_regions(tree: Any, names: Sequence[str] | None, centre: Floats, spread: Floats) -> list[str]:
+    """The leaves' bounds in the user's units, in the order of the nodes."""
+    bounds: dict[int, dict[tuple[int, str], float]] = {0: {}}
+    for node in np.flatnonzero(tree.children_left >= 0):  # parents come before their children
+        j, above = tree.feature[node], bounds.pop(node)
+        for child, sign in ((tree.children_left[node], "≤"), (tree.children_right[node], ">")):
+            bounds[child] = above | {(j, sign): centre[j] + spread[j] * tree.threshold[node]}
+    if names is None:
+        return ["in one region of the inputs"] * len(bounds)
+    words = [
+        [f"{names[j]} {sign} {at:.4g}" for (j, sign), at in bounds[leaf].items()] for leaf in sorted(bounds)
+    ]
+    return [f"where {' and '.join(parts)}" if parts else "overall" for parts in words]

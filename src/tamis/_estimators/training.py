@@ -1,0 +1,87 @@
+"""Fits the user's classifier with weights, whether or not it takes them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from tamis._core.arrays import Floats, Labels
+from tamis._core.audit import Audit
+from tamis._core.fit import Fit
+from tamis._core.shares import dense
+from tamis._core.tables import Rows
+from tamis._methods.labelling.logistic import logistic_influence
+from tamis._methods.labelling.sampling import draw, fingerprints
+
+MOST_COEFFICIENTS = 200  # for intervals: the Hessian of more would take longer than the fit
+
+
+@dataclass(frozen=True)
+class Training:
+    """The usable rows. ``given`` is ``X`` as the user passed it, so that a pipeline can pick columns by name."""
+
+    X: Any
+    given: Any
+    y: Labels
+    rows: Rows
+
+    def fit(self, estimator: Any, weights: Floats) -> Any:
+        """A copy of the estimator fitted with these weights, or else to rows repeated or thinned to match them."""
+        if (weights == 1).all():
+            return clone(estimator).fit(self.given, self.y)
+        keyword = weight_keyword(estimator)
+        taken = (
+            np.flatnonzero(weights) if keyword else np.sort(draw(fingerprints(self.X, self.rows), weights))
+        )
+        extra = {keyword: weights[taken]} if keyword and (weights[taken] != 1).any() else {}
+        return clone(estimator).fit(_safe_indexing(self.given, taken), self.y[taken], **extra)
+
+    def coefficients(self, model: Any, pooled: Any, audit: Audit, weights: Floats) -> Fit | None:
+        """A logistic model's coefficients with each source's influence on them; None for any other model."""
+        final = _last_step(model)
+        if not is_plain_logistic(model) or final.coef_.size > MOST_COEFFICIENTS:
+            return None
+        taken = np.flatnonzero(weights)
+        X = self.given if len(taken) == len(weights) else _safe_indexing(self.given, taken)
+        if isinstance(model, Pipeline) and len(model) > 1:
+            X = model[:-1].transform(X)
+        k, d = final.coef_.shape
+        chances = final.predict_proba(X)[:, -k:]
+        residuals = (self.y[taken, None] == final.classes_[-k:]) - chances
+        design = np.column_stack([dense(X), np.full(len(taken), float(final.fit_intercept))])
+        penalty = np.r_[np.full(d, 1 / final.C), 0]
+        source = self.rows.source[taken]
+        influence = logistic_influence(
+            design, residuals, chances, weights[taken], penalty, source, len(audit)
+        )
+        return Fit(_with_intercept(final), _with_intercept(_last_step(pooled)), audit, influence)
+
+
+def weight_keyword(estimator: Any) -> str | None:
+    """The keyword by which ``fit`` takes row weights, if it does."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        # Under metadata routing a pipeline takes only what its steps have asked for, which is the user's to say.
+        inner = None if get_config()["enable_metadata_routing"] else weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+def is_plain_logistic(estimator: Any) -> bool:
+    """Whether the coefficients have the usual sampling law: no class weights, and no L1 penalty."""
+    last = _last_step(estimator)
+    return type(last) is LogisticRegression and last.class_weight is None and not last.l1_ratio
+
+
+def _last_step(estimator: Any) -> Any:
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
+def _with_intercept(model: Any) -> Floats:
+    return np.column_stack([model.coef_, model.intercept_])

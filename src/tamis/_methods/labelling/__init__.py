@@ -1,0 +1,1 @@
+"""Which sources' labels disagree with the others', given the inputs."""

@@ -1,0 +1,154 @@
+"""The three ways in which a source's labels can disagree: overall, in some part of the inputs, or by never varying."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_expit, logit, logsumexp, ndtri_exp
+
+from tamis._core.arrays import Floats, Ints, Labels, median
+from tamis._core.finding import Finding
+from tamis._core.peers import ratio
+from tamis._core.shares import percent
+from tamis._core.vectors import vector_findings
+from tamis._methods.labelling.gradients import Gradients
+
+VOUCHED = np.log(20)  # inputs that are 20 times likelier given the one label than regardless of it
+MISFIT = (
+    0.1  # the reference's error in a chance of one half is taken to be 0.05, a tenth of a row's deviation
+)
+LEAST_EXPOSURE = (
+    0.05  # under this share of the typical noise, a few rows make a gradient, which is far from normal
+)
+
+
+@dataclass(frozen=True)
+class LabelFinder:
+    """A finder over per-source gradients."""
+
+    gradients: Gradients
+    classes: Labels
+
+    def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        if suspects is None:
+            yield from self._one_label(trust)
+            yield self._agreement(trust)
+        cells, label = self.gradients.cells, "how labels depend on the inputs"
+        exposure = ratio(cells.total(self.gradients.exposure), cells.n_rows)
+        exposure = np.maximum(exposure / max(median(exposure, trust), 1e-9), LEAST_EXPOSURE)
+        exposure *= 1 + cells.capped * self._misfit(trust)
+        findings = vector_findings(
+            self.gradients.means, cells, trust, suspects, lambda _: (label, self._describe_region), exposure
+        )
+        yield from (_far_side(finding, trust) if finding.rough else finding for finding in findings)
+
+    def _misfit(self, trust: Floats) -> Floats:
+        """The squared bias, in a row's variance, that the reference's own error may give each source.
+
+        That error is common to sources with the same inputs, and cancels. It shows as far as their inputs differ,
+        by the chi-squared distance between their spreads over the regions.
+        """
+        cells = self.gradients.cells
+        rows = cells.total(self.gradients.local[:, :, 0, 0].astype(float))
+        shares = ratio(rows, cells.n_rows[:, None])
+        usual = np.average(shares, axis=0, weights=trust * cells.voice)
+        distance = ((shares - usual) ** 2) @ ratio(1, usual) - ratio(len(usual) - 1, cells.n_rows)
+        return MISFIT**2 * np.clip(distance, 0, 1)
+
+    def _agreement(self, trust: Floats) -> Finding:
+        """How much less steeply than its peers' a source's labels follow the reference. Flipped labels fall most."""
+        cells = self.gradients.cells
+        gradient, information, variance = self.gradients.slope.T
+        weights = (trust * ratio(cells.voice, cells.n_rows))[cells.source]
+        peers = [
+            (cells.by_stratum @ part)[cells.stratum] - part
+            for part in (weights * gradient, weights * information)
+        ]
+        compared = (peers[1] > 1e-9) & (information > 1e-9)
+        gap = gradient - information * ratio(*peers)
+        variance = variance + information**2 * ratio(1, peers[1])
+        gap, information, variance = (cells.total(compared * part) for part in (gap, information, variance))
+        widening = ratio(cells.n_rows, cells.capped) + cells.n_rows * self._misfit(trust)
+        error = ratio(np.sqrt(variance * widening), information)
+        label = "how well labels agree with the other sources' model"
+        return Finding(
+            label, -ratio(gap, information), np.where(error > 0, error, np.inf), self._describe_hits
+        )
+
+    def _one_label(self, trust: Floats) -> Iterator[Finding]:
+        """The normal score of the chance that an honest base rate gives one label only. Other sources get 0.
+
+        A source whose inputs look like that class is left alone: it may see nothing else.
+        """
+        cells, (seen, expected) = self.gradients.cells, self.gradients.totals.transpose(1, 0, 2)
+        alone = (np.count_nonzero(cells.total(seen), axis=1) == 1) & (cells.n_rows > 1)
+        tested = alone & (cells.total(self.gradients.likeness) < VOUCHED)
+        if not tested.any():
+            return
+        log_chance, label = np.zeros(len(seen)), seen.argmax(axis=1)
+        for c in np.unique(label[tested[cells.source]]):
+            own = tested[cells.source] & (label == c)
+            log_chance[own] = self._log_chance_of_all(seen[:, c], expected[:, c], (trust * ~alone), own)
+        deviation = np.maximum(-ndtri_exp(np.minimum(cells.total(log_chance), -1e-9)), 0)
+        yield Finding("giving one label only", deviation, np.ones(len(trust)), self._describe_base_rate)
+
+    def _log_chance_of_all(self, seen: Floats, expected: Floats, trust: Floats, own: Floats) -> Floats:
+        """Under offsets to the log odds that are normal, with the mean and spread of the trusted peers'."""
+        cells = self.gradients.cells
+        usual = logit((expected + 0.5) / (cells.sizes + 1))
+        offset = logit((seen + 0.5) / (cells.sizes + 1)) - usual
+        noise = 1 / (seen + 0.5) + 1 / (cells.sizes - seen + 0.5)
+        weights = trust[cells.source] / (1 + noise)
+        peers = (cells.by_stratum @ weights)[cells.stratum]
+        centre = ratio((cells.by_stratum @ (weights * offset))[cells.stratum], peers)
+        spread = np.sqrt(max(ratio(weights @ ((offset - centre) ** 2 - noise), weights.sum()), 0))
+        z = np.linspace(-4, 12, 65)[:, None]
+        logs = cells.sizes[own] * log_expit((usual + centre)[own] + spread * z) - z**2 / 2
+        return (logsumexp(logs, axis=0) - logsumexp(-(z**2) / 2)) * (peers[own] > 0)
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [repr(name) for name in self.classes.tolist()]
+
+    def _describe_hits(self, sources: Ints) -> list[str]:
+        cells = self.gradients.cells
+        return [
+            f"{percent(seen / n)} of {n:,.0f} labels agree with the other sources' model; "
+            f"on the same inputs theirs would {percent(expected / n)} ± {percent(np.sqrt(variance) / n)}"
+            for n, (seen, expected, variance) in zip(
+                cells.n_rows[sources], cells.total(self.gradients.hits)[sources], strict=True
+            )
+        ]
+
+    def _describe_base_rate(self, sources: Ints) -> list[str]:
+        cells, totals = self.gradients.cells, self.gradients.totals
+        seen, expected = (cells.total(totals[:, part])[sources] for part in (0, 1))
+        return [
+            f"{percent(seen[i, c] / n)} of {n:,.0f} labels are {self._names[c]}; "
+            f"on the same inputs others give {percent(expected[i, c] / n)}"
+            for i, (n, c) in enumerate(zip(cells.n_rows[sources], seen.argmax(axis=1), strict=True))
+        ]
+
+    def _describe_region(self, sources: Ints) -> list[str]:
+        """Names the region and class in which each source is farthest from the reference."""
+        local, classes = self.gradients.local, self.gradients.scale.classes
+        summed = self.gradients.cells.total(local.reshape(len(local), -1))[sources]
+        sentences = []
+        for rows, seen, expected, variance in summed.reshape(len(sources), -1, 4).transpose(0, 2, 1):
+            worst = np.argmax((seen - expected) ** 2 / (variance + 0.5))
+            region, c = divmod(worst, len(classes))
+            n = max(rows[worst], 1)
+            sentences.append(
+                f"{percent(seen[worst] / n)} of its {n:,.0f} labels {self.gradients.region_names[region]} are "
+                f"{self._names[classes[c]]}; others give {percent(expected[worst] / n)} "
+                f"± {percent(np.sqrt(variance[worst]) / n)}"
+            )
+        return sentences
+
+
+def _far_side(distance: Finding, trust: Floats) -> Finding:
+    """Drops the evidence that a gradient is too small, which easy inputs or a rare class make honest."""
+    known = np.isfinite(distance.error)
+    small = distance.deviation < median(distance.deviation[known], trust[known]) - 2.5 * distance.error
+    return replace(distance, error=np.where(small, np.inf, distance.error))

@@ -1,0 +1,28 @@
+"""Draws rows by their content, so that neither their order nor the names of their sources matter."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.tables import Rows
+
+
+def fingerprints(X: Any, rows: Rows) -> Floats:
+    """A number in [0, 1) for each row, from its values, its label and its source's other rows.
+
+    If ``X`` is standardised, a change of units moves a fingerprint by rounding only.
+    """
+    mix = np.sqrt(np.arange(X.shape[1]) + 0.3) % 1 + 0.5
+    own = (X @ mix if sparse.issparse(X) else np.einsum("ij,j->i", X, mix)) + np.pi * rows.values[:, -1]
+    waves = np.sin(np.nan_to_num(own))  # the sum of huge values may have overflowed
+    shared = np.round(np.bincount(rows.cell, waves * rows.multiplicity) / rows.cells.sizes, 9)
+    return 1000 * (waves + shared[rows.cell]) % 1
+
+
+def draw(keys: Floats, expected: Floats) -> Ints:
+    """A systematic sample in the order of the keys, with each row as often as expected, give or take one."""
+    order = np.argsort(keys)
+    taken = np.floor(np.cumsum(expected[order]) + 1 / np.e)  # an irrational start keeps rounding out of ties
+    return np.repeat(order, np.diff(taken, prepend=0).astype(np.intp))
