@@ -1,7 +1,8 @@
 """A density of a column of numbers, from sources of which some are bad."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import Floats, Mask
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
@@ -21,7 +22,8 @@ from tamis._core.share_fit import ShareFit
 from tamis._core.tables import Counts, Table
 from tamis._core.verdict import screen
 from tamis._methods.bins import FINE_BINS, Fence, Spread, rows_for_edges
-from tamis._methods.intervals import MOST_ENTRIES, between_edges, interval_finder, merged, runs
+from tamis._methods.faults import Faults, strays
+from tamis._methods.intervals import MOST_ENTRIES, binned_finder, column_mass, merged, runs
 from tamis._methods.piecewise import Density
 
 DEGREE = 5  # on smooth laws the error falls up to here, and pieces are given up for steps where it does not
@@ -91,7 +93,7 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
     edges = _edges(fence, spread, n_bins)
     counts = table.binned(edges)
     cells, everyone = counts.cells, counts.cells.n_rows > 0
-    audit = sift(_finder(counts, edges, 1.0 * ~excluded), cells, rules)
+    audit = sift(_finder(counts, edges, 1.0 * ~excluded, rules), cells, rules)
 
     # The final bins come from the kept sources alone, so that the others leave no mark on the pieces.
     kept = audit.trust >= audit.trust.max() / 2
@@ -117,7 +119,7 @@ def screen_density(fit: DensityFit, new: Table, rules: Rules) -> Audit:
     """Audits new sources against a fit."""
     counts = new.binned(fit.edges)
     trust = np.pad(fit.audit.trust, (0, counts.cells.n_sources))
-    return screen(_finder(fit.counts.join(counts), fit.edges, trust), fit.audit, counts.cells, rules)
+    return screen(_finder(fit.counts.join(counts), fit.edges, trust, rules), fit.audit, counts.cells, rules)
 
 
 def _edges(fence: Fence, spread: Spread, n_bins: int) -> Floats:
@@ -130,41 +132,25 @@ def _edges(fence: Fence, spread: Spread, n_bins: int) -> Floats:
     return edges
 
 
-def _finder(counts: Counts, edges: Floats, trust: Floats) -> Finder:
-    intervals, strays = interval_finder(counts, between_edges(edges), trust), _strays(counts)
-    n_rows = counts.cells.n_rows
+def _finder(counts: Counts, edges: Floats, trust: Floats, rules: Rules) -> Finder:
+    intervals, faults = binned_finder(counts, edges, trust, rules.identical), Faults(counts, edges)
 
-    def describe(sources: Ints) -> list[str]:
-        return [
-            f"{strays[i]:,.0f} of {n_rows[i]:,.0f} rows lie outside {edges[0]:.3g} to {edges[-1]:.3g}, "
-            "farther than any tail of the other sources' values could reach"
-            for i in sources
-        ]
-
-    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        if suspects is None and strays.any():
-            # One such row is proof, so its sampling error is next to nothing.
-            error = np.where(n_rows > 0, 1e-3, np.inf)
-            yield Finding("having impossibly far values", 1.0 * (strays > 0), error, describe)
-        yield from intervals(trust, suspects)
+    def find(trust: Floats, suspects: Floats | None) -> Iterable[Finding]:
+        if suspects is not None:
+            return intervals(trust, suspects)
+        return chain(faults.impossible(), intervals(trust, None), faults.stuck(trust))
 
     return find
 
 
-def _strays(counts: Counts) -> Floats:
-    """Per source, its rows beyond the fence."""
-    outside = np.r_[1.0, np.zeros(len(counts.categories) - 2), 1.0]
-    return counts.cells.total(counts.table @ outside)
-
-
 def _count_strays(audit: Audit, counts: Counts) -> Audit:
     """Rows beyond the fence never reach the density, even from sources that keep their weight."""
-    n_strays = int(_strays(counts) @ (audit.weight > 0))
+    n_strays = int(strays(counts) @ (audit.weight > 0))
     return replace(audit, dropped={**audit.dropped, "impossibly far value": n_strays}) if n_strays else audit
 
 
 def _on_grid(counts: Counts, edges: Floats, audit: Audit) -> tuple[Floats, ShareFit]:
-    mass = _mass(counts, audit.weight)
+    mass = column_mass(counts, audit.weight)
     occupied = np.flatnonzero(mass)
     # An empty bin joins the next occupied one, so that no interval of the grid is empty.
     run = runs(mass[occupied], GRID)[
@@ -173,18 +159,14 @@ def _on_grid(counts: Counts, edges: Floats, audit: Audit) -> tuple[Floats, Share
     return edges[np.diff(run) > 0], ShareFit.weighed(merged(counts, run), audit)
 
 
-def _mass(counts: Counts, weights: Floats) -> Floats:
-    return counts.cells.share_out(weights) / counts.cells.sizes @ counts.table
-
-
 def _density(
     counts: Counts, edges: Floats, weights: Floats, kept: Mask, degree: int, fence: Fence
 ) -> Density:
     """Of the weighted sources, over the range of the kept ones."""
-    occupied = np.flatnonzero(_mass(counts, 1.0 * kept)[1:-1])
+    occupied = np.flatnonzero(column_mass(counts, 1.0 * kept)[1:-1])
     first, stop = occupied[0], occupied[-1] + 1
     # Kish's effective number of rows, which decides how many pieces the data can pay for.
     n_rows = weights.sum() / ratio(weights**2, counts.cells.n_rows).sum()
     return Density(
-        edges[first : stop + 1], n_rows * _mass(counts, weights)[1:-1][first:stop], degree, fence.unit
+        edges[first : stop + 1], n_rows * column_mass(counts, weights)[1:-1][first:stop], degree, fence.unit
     )

@@ -1,19 +1,22 @@
 """The multi-scale interval filter, for count tables whose columns are in order."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints
 from tamis._core.cells import membership
-from tamis._core.finding import Finder, Finding
+from tamis._core.finding import Finding
 from tamis._core.peers import ratio
 from tamis._core.shares import Shares
 from tamis._core.spectrum import DENSE
 from tamis._core.tables import Counts
+from tamis._methods.levels import Curve, level_findings, level_scores
 
-# Any interval is within a factor of two of a run's mass at one of these scales, up to a quarter of the rows.
+# Runs of equal mass. An interval of up to a quarter of the rows is within a factor of two of one of them.
 SCALES = (DENSE // 16, DENSE // 4, DENSE)
 MOST_ENTRIES = 20_000_000  # in one table of cells by bins: 160 MB
 MOST_NAMED = 3  # intervals that a reason spells out
@@ -21,46 +24,82 @@ MOST_NAMED = 3  # intervals that a reason spells out
 RangeNaming = Callable[[int, int], str]  # completes "82% of rows are ...", for columns start to stop - 1
 
 
-def interval_finder(counts: Counts, name: RangeNaming | None = None, trust: Floats | None = None) -> Finder:
+def interval_finder(
+    counts: Counts, name: RangeNaming | None = None, trust: Floats | None = None, identical: bool = False
+) -> "Intervals":
     """Searches unions of intervals, from a few wide ones to many narrow ones.
 
     The sources needed then follow the number of intervals on which they disagree, not the number of
     columns. Intervals have equal mass, with large sources scaled down; if ``trust`` is given, only
-    trusted sources shape them.
+    trusted sources shape them. ``identical`` says that good sources differ by sampling alone.
 
     This is Algorithm 5 of Jain and Orlitsky, "Robust density estimation from batches" (ICML 2021). At
     each scale an eigenvector stands in for their semidefinite program, so the number of intervals need
-    not be given, and the shared loop stands in for their random deletion (Algorithm 6).
+    not be given, and the shared loop stands in for their random deletion (Algorithm 6). What allows for
+    honest differences in level is added: see `levels`.
     """
-    cells, name = counts.cells, name or _between(counts)
-    mass = cells.share_out(cells.voice * (1 if trust is None else trust)) / cells.sizes @ counts.table
-    scales: list[Shares] = []
-    starts = np.arange(len(mass))
-    # Finest first, so that each table is merged from the one before, which is smaller than the first.
+    name = name or _between(counts)
+    mass = column_mass(counts, counts.cells.voice * (1 if trust is None else trust))
+    positions = counts.categories if counts.categories.dtype.kind in "iuf" else np.arange(len(mass))
+    scores, starts, step = np.unique(level_scores(positions, mass), return_index=True, return_inverse=True)
+    scored = Shares(replace(merged(counts, step), categories=scores), _unions(name, np.r_[starts, len(mass)]))
+    return Intervals(_scales(counts, mass, name), scored, identical)
+
+
+def binned_finder(counts: Counts, edges: Floats, trust: Floats, identical: bool) -> "Intervals":
+    """The interval finder for counts from `Table.binned`."""
+    middles = np.r_[edges[0], edges[:-1] / 2 + edges[1:] / 2, edges[-1]]
+    return interval_finder(replace(counts, categories=middles), between_edges(edges), trust, identical)
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A finder over one table, merged in several ways."""
+
+    scales: list[Shares]  # from few runs of equal mass to many
+    scored: Shares  # in steps of equal width
+    identical: bool
+
+    def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        findings = chain(level_findings(self.scored, trust, suspects), self._at_every_scale(trust, suspects))
+        yield from findings if suspects is None else sharpest(findings, trust, suspects)
+
+    def curve(self, trust: Floats) -> Curve:
+        """The allowance for honest levels that any other test on these columns' shares should make."""
+        return Curve.of(None if self.identical else self.scales[0].compare(trust))
+
+    def _at_every_scale(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        curve = self.curve(trust)
+        for comparison in filter(None, (scale.compare(trust) for scale in self.scales)):
+            yield from map(curve.allow_for, comparison.directions(suspects))
+            if suspects is None and curve.is_slight:
+                yield from comparison.distances()
+
+
+def _scales(counts: Counts, mass: Floats, name: RangeNaming) -> list[Shares]:
+    """The table with its columns merged into few runs, then more and more."""
+    scales, starts = [], np.arange(len(mass))
+    # Each table is merged from the next finer one, which is much smaller than the first.
     for n_runs in reversed(SCALES):
-        if n_runs > SCALES[0] and n_runs * len(cells.sizes) > MOST_ENTRIES:
-            continue
         run = runs(np.add.reduceat(mass, starts), n_runs)
-        if not scales or run[-1] + 1 < len(run):
+        affordable = n_runs == SCALES[0] or n_runs * len(counts.cells.sizes) <= MOST_ENTRIES
+        if affordable and (not scales or run[-1] + 1 < len(run)):
             counts, starts = merged(counts, run), starts[np.unique(run, return_index=True)[1]]
             scales.insert(0, Shares(counts, _unions(name, np.r_[starts, len(mass)])))
+    return scales
 
-    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        if suspects is not None:
-            yield from sharpest((f for scale in scales for f in scale(trust, suspects)), trust, suspects)
-            return
-        for scale in scales:
-            yield from scale(trust, None)
 
-    return find
+def column_mass(counts: Counts, weights: Floats) -> Floats:
+    """Each column's part of the sources' weights."""
+    return counts.cells.share_out(weights) / counts.cells.sizes @ counts.table
 
 
 def sharpest(findings: Iterable[Finding], trust: Floats, suspects: Floats) -> list[Finding]:
     """The one finding, if there is any, along which the suspects lie farthest out of the trusted sources' spread."""
 
     def separation(finding: Finding) -> float:
-        z = finding.deviation / finding.error
-        return float(ratio(suspects @ z, np.sqrt(trust @ z**2)))
+        z = finding.straighten(finding.deviation) / finding.error
+        return float(ratio(suspects @ z, np.sqrt(max(trust @ z**2, trust.sum()))))
 
     return sorted(findings, key=separation, reverse=True)[:1]
 

@@ -20,7 +20,7 @@ from tamis._core.shares import Comparison, Shares
 from tamis._core.tables import Counts, Table
 from tamis._core.verdict import screen
 from tamis._methods.bins import FINE_BINS
-from tamis._methods.intervals import between_edges, interval_finder, name_union, sharpest
+from tamis._methods.intervals import between_edges, binned_finder, name_union, sharpest
 
 FINALISTS = 12  # the filter watches the 66 sets that tell the nearest candidates apart
 LOUDEST = 2  # sets tried per round; others come up as these are cleared
@@ -124,7 +124,8 @@ def robust_selection(table: Table, rules: Rules, candidates: Iterable[Any]) -> S
     """
     laws = Candidates.of(candidates)
     counts = table.binned(laws.edges)
-    audit = sift(_finder(counts, laws, 1.0 * ~rules.overrides(counts.cells.ids)[1]), counts.cells, rules)
+    included = 1.0 * ~rules.overrides(counts.cells.ids)[1]
+    audit = sift(_finder(counts, laws, included, rules), counts.cells, rules)
     shares = ShareFit.weighed(counts, audit)
     distances, worst = laws.distances(shares.estimate)
     sets = np.unique(np.r_[worst, laws.deciding_sets(shares.estimate)], axis=0).T.astype(float)
@@ -137,19 +138,21 @@ def screen_selection(fit: SelectionFit, new: Table, rules: Rules) -> Audit:
     """Audits new sources against a fit."""
     counts = new.binned(fit.candidates.edges)
     trust = np.pad(fit.audit.trust, (0, counts.cells.n_sources))
-    return screen(_finder(fit.counts.join(counts), fit.candidates, trust), fit.audit, counts.cells, rules)
+    return screen(
+        _finder(fit.counts.join(counts), fit.candidates, trust, rules), fit.audit, counts.cells, rules
+    )
 
 
-def _finder(counts: Counts, laws: Candidates, trust: Floats) -> Finder:
+def _finder(counts: Counts, laws: Candidates, trust: Floats, rules: Rules) -> Finder:
     name, bounds = between_edges(laws.edges), np.arange(len(laws.edges) + 2)
     shares = Shares(counts, lambda bins: name_union(name, bounds, bins))
-    intervals = interval_finder(counts, name, trust)
+    intervals = binned_finder(counts, laws.edges, trust, rules.identical)
 
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         if not (comparison := shares.compare(trust)):
             return
         on_sets = _along_sets(comparison, laws.deciding_sets(comparison.pooled), suspects)
-        findings = chain(on_sets, intervals(trust, suspects))
+        findings = chain(map(intervals.curve(trust).allow_for, on_sets), intervals(trust, suspects))
         yield from findings if suspects is None else sharpest(findings, trust, suspects)
 
     return find

@@ -18,7 +18,8 @@ KNOT_PRICE = 6.0
 # Searches that end within three knots' price of the best are too close to call, and are averaged.
 CLOSE_CALL = 3 * KNOT_PRICE
 # Work limits. A step costs little; every knot of a spline costs several refits.
-MAX_STEPS, MAX_KNOTS = 256, 48
+MAX_STEPS, MAX_KNOTS, MAX_JUMPS = 256, 48, 12
+PATIENCE = 6  # jumps that may be tried in vain
 # The half row of the usual continuity correction, which keeps the weights of empty bins finite.
 HALF_ROW = 0.5
 # Far below any real curvature, far above rounding: settles splines that the bins cannot tell apart.
@@ -44,7 +45,9 @@ def fit_pieces(edges: Floats, counts: Floats, degree: int) -> PPoly:
     if degree == 0:
         return histogram.pieces()
     knots = np.sort(steps[:MAX_KNOTS])
-    splines = [bins.search(start, degree) for start in (knots, knots[::2], knots[1::2])]
+    splines: list[_Spline] = []
+    for start in (knots, knots[::2], knots[1::2]):
+        splines.append(bins.search(start, degree, min(fit.cost for fit in [histogram, *splines])))
     cost = min(spline.cost for spline in splines)
     if histogram.cost <= cost:
         return histogram.pieces()
@@ -66,7 +69,11 @@ class _Spline:
     rows: Floats  # How many rows each B-spline, scaled to area 1, accounts for.
     root: Floats  # Cholesky factor of the information about `rows`.
     expected: Floats
-    cost: float
+    deviance: float
+
+    @property
+    def cost(self) -> float:
+        return self.deviance + KNOT_PRICE * len(self.knots) + 2 * self.degree
 
     def pieces(self) -> PPoly:
         order, sequence = self.degree + 1, self.sequence
@@ -78,14 +85,15 @@ class _Spline:
         """Wald's estimate of the deviance that dropping each knot would add."""
         order, sequence = self.degree + 1, self.sequence
         spans = np.lib.stride_tricks.sliding_window_view(sequence, order + 1)
-        jumps = np.zeros((len(self.rows), len(self.knots)))
-        for column, knot in enumerate(sequence[order:-order]):
-            # Only B-splines that hold every copy of the knot jump in its roughest derivative.
-            holders = np.flatnonzero((spans == knot).sum(axis=1) == (sequence == knot).sum())
-            distances = knot - spans[holders]
-            distances /= np.abs(distances).max()
-            jumps[holders, column] = 1 / np.where(distances == 0, 1, distances).prod(axis=1)
-        jumps /= np.abs(jumps).max(axis=0)
+        knots, columns = sequence[order:-order], np.arange(len(self.knots))
+        first, last = np.searchsorted(sequence, knots), np.searchsorted(sequence, knots, side="right") - 1
+        # Only B-splines that hold every copy of a knot jump in its roughest derivative.
+        holders = first - np.arange(order + 1)[:, None]
+        distances = knots[:, None] - spans[holders]
+        sizes = np.log(np.abs(np.where(distances == 0, 1, distances))).sum(axis=2)
+        sizes[holders < last - order] = np.inf
+        jumps = np.zeros((len(self.rows), len(knots)))
+        jumps[holders, columns] = (-1) ** (distances < 0).sum(axis=2) * np.exp(sizes.min(axis=0) - sizes)
         noise = solve_triangular(self.root, jumps, lower=True, check_finite=False)
         return (self.rows @ jumps) ** 2 / (noise**2).sum(axis=0)
 
@@ -139,34 +147,42 @@ class _Bins:
             rows *= _ratio(counts, areas @ rows) @ areas
         expected = areas @ rows
         deviance = 2 * xlogy(counts, _ratio(counts, expected)).sum()
-        cost = deviance + KNOT_PRICE * len(knots) + 2 * degree
-        return _Spline(knots, degree, sequence[1:-1], rows, root, expected, cost)
+        return _Spline(knots, degree, sequence[1:-1], rows, root, expected, deviance)
 
-    def search(self, knots: Ints, degree: int) -> _Spline:
-        spline = self.prune(self.add_jumps(self.fit(knots, degree, self.counts, rounds=3)))
+    def search(self, knots: Ints, degree: int, rival: float) -> _Spline:
+        """The best spline found from these knots, unless it is plain that it will not beat a rival's cost."""
+        spline = self.add_jumps(self.fit(knots, degree, self.counts, rounds=3))
+        if spline.deviance > 2 * rival:
+            return spline
+        spline = self.prune(spline)
         for fraction in (1 / 3, 1 / 6):
-            spline = self.prune(self.slide(spline, fraction))
+            if spline.cost < 2 * rival:
+                spline = self.prune(self.slide(spline, fraction))
         return spline
 
     def refit(self, spline: _Spline, knots: Ints) -> _Spline:
         return self.fit(np.sort(knots), spline.degree, spline.expected)
 
     def add_jumps(self, spline: _Spline) -> _Spline:
-        """Repeat each knot at which a free jump earns its price, the sharpest changes first."""
-        heights = (self.counts + HALF_ROW) / np.diff(self.edges)
-        sharpness = np.abs(np.diff(np.log(heights)))[spline.knots - 1]
-        for knot in spline.knots[np.argsort(-sharpness, kind="stable")]:
+        """Repeat the knots at which a free jump earns its price, trying the sharpest changes first."""
+        counts = self.counts + HALF_ROW
+        change = np.diff(np.log(counts) - np.log(np.diff(self.edges)))
+        sharpness = (change**2 / (1 / counts[1:] + 1 / counts[:-1]))[spline.knots - 1]
+        failures = 0
+        for knot in spline.knots[np.argsort(-sharpness, kind="stable")[:MAX_JUMPS]]:
             trial = self.refit(spline, np.r_[spline.knots, [knot] * spline.degree])
             # Steps sit where the noise looks most like a jump, so the search over bins is charged too.
-            if trial.cost + 2 * np.log(len(self.counts)) < spline.cost:
+            if trial.cost + 2 * np.log(len(counts)) < spline.cost:
                 spline = trial
+            elif (failures := failures + 1) == PATIENCE:
+                break
         return spline
 
     def prune(self, spline: _Spline) -> _Spline:
         """Drop the least useful knot again and again, and keep the cheapest spline on the way."""
         best = spline
         # Once the deviance alone exceeds the best cost, no smaller spline can win.
-        while len(spline.knots) and spline.cost - KNOT_PRICE * len(spline.knots) < best.cost:
+        while len(spline.knots) and spline.deviance < best.cost:
             spline = self.refit(spline, np.delete(spline.knots, spline.knot_values().argmin()))
             best = min(best, spline, key=lambda fit: fit.cost)
         return best

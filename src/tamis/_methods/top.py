@@ -17,7 +17,7 @@ from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Shares
 from tamis._core.tables import Counts
 from tamis._core.verdict import screen
-from tamis._methods.intervals import merged
+from tamis._methods.intervals import column_mass, merged
 
 # Items that are watched beyond the top k, since any of them could rise into it as others lose weight.
 RUNNERS_UP = 30
@@ -88,7 +88,7 @@ def _finder(counts: Counts, k: int) -> Finder:
 
 def _leaders(counts: Counts, weights: Floats, k: int) -> Ints:
     """The k heaviest items that have any weight, heaviest first. Ties go by the items' own order."""
-    mass = counts.cells.share_out(weights) / counts.cells.sizes @ counts.table
+    mass = column_mass(counts, weights)
     present = np.flatnonzero(mass)
     # Sums that differ by rounding alone are ties.
     mass = (mass[present] / mass.sum()).round(14)

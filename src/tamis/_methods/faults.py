@@ -1,0 +1,69 @@
+"""Faults of instruments that show however much honest sources differ: error codes and stuck readings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.finding import Finding
+from tamis._core.peers import Peers, ratio
+from tamis._core.shares import percent
+from tamis._core.tables import Counts
+from tamis._methods.intervals import between_edges
+
+CERTAIN = 1e-3  # the standard error of a fact, which must be positive
+# The least spread that honest sources are allowed in the share of their commonest value. It takes some
+# five of these to stand out, so a source is stuck only if about half of its rows more than usual repeat.
+REPEATS_VARY = 0.1
+
+
+def strays(counts: Counts) -> Floats:
+    """Per source, its rows in the two open bins, which lie beyond the fence."""
+    return counts.cells.total(counts.table @ np.r_[1.0, np.zeros(len(counts.categories) - 2), 1.0])
+
+
+class Faults:
+    """Fixed tests on fine bins that run from fence to fence."""
+
+    def __init__(self, counts: Counts, edges: Floats) -> None:
+        self.counts, self.cells, self.edges, self.strays = counts, counts.cells, edges, strays(counts)
+        sizes = self.cells.sizes
+        # The root of the chance that two of a cell's rows share a bin; about the share of a dominant value.
+        self.sameness = np.sqrt(ratio(counts.table.power(2).sum(axis=1) - sizes, sizes * (sizes - 1)))
+
+    def impossible(self) -> Iterator[Finding]:
+        """Having any row beyond the fence."""
+        if self.strays.any():
+            error = np.where(self.cells.n_rows > 0, CERTAIN, np.inf)
+            yield Finding(
+                "having impossibly far values", 1.0 * (self.strays > 0), error, self._describe_strays
+            )
+
+    def stuck(self, trust: Floats) -> Iterator[Finding]:
+        """Repeating values more than peers do. Repeating them less is no fault."""
+        peers = Peers.weighed(self.cells, trust)
+        deviation = peers.gaps(self.sameness[:, None])[:, 0].clip(0)
+        # A share's standard error is at most half of one row's.
+        error = REPEATS_VARY + np.sqrt(peers.noise) / 2
+        yield Finding("the repetition of one value", deviation, error, self._describe_repeats, rough=True)
+
+    def _describe_strays(self, sources: Ints) -> list[str]:
+        return [
+            f"{self.strays[i]:,.0f} of {self.cells.n_rows[i]:,.0f} rows are impossibly far from the other "
+            f"sources' values, outside {self.edges[0]:.3g} to {self.edges[-1]:.3g}"
+            for i in sources
+        ]
+
+    def _describe_repeats(self, sources: Ints) -> list[str]:
+        table, n_rows, name = (
+            self.cells.total(self.counts.table),
+            self.cells.n_rows,
+            between_edges(self.edges),
+        )
+        shares = ratio(table.max(axis=1).toarray(), n_rows)
+        usual = percent(float(np.median(shares[n_rows > 0])))
+        return [
+            f"{percent(shares[i])} of {n_rows[i]:,.0f} rows are {name(column, column + 1)}; "
+            f"the median source has {usual} in its fullest bin"
+            for i, column in zip(sources, table[sources].argmax(axis=1).tolist(), strict=True)
+        ]
