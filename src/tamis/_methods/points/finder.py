@@ -41,7 +41,7 @@ class PointFinder:
             return
         yield from self.prune(trust, None)
         for label, x, limits in self._fixed:
-            yield tamed(label, x, trust, limits, self.points.detail)
+            yield tamed(self.points, label, x, trust, limits)
         yield from self._follow_leads(trust)  # left from the last search; they often show the next bloc
         for x in self._principal(trust).T:
             yield from self._at_gap(x, trust)
@@ -50,13 +50,13 @@ class PointFinder:
 
     def prune(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         """The first step alone, as a finder: the distance from the columns' medians."""
-        yield tamed("the distance from the centre", self._radii, trust, self._reach, self.points.detail)
+        yield tamed(self.points, "the distance from the centre", self._radii, trust, self._reach)
 
     def pursue(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
         """The searches that need whitened points."""
         radii = np.sqrt(sphere.squares) / QUARTILE
         limits = -np.inf, honest_range(radii[self.points.reference], FALSE_ALARMS / 2)[1]
-        yield tamed("the Mahalanobis distance", radii, trust, limits, self.points.detail)
+        yield tamed(self.points, "the Mahalanobis distance", radii, trust, limits)
         self._unexplained_skew = False
         yield from self._spike(sphere, trust)
         for contrast in (skew, kurtosis):
@@ -125,7 +125,7 @@ class PointFinder:
             if self.symmetric and skew_score(x / sphere.scales, trust) > by_chance(sphere.dimensions):
                 overlap = fit_overlap(x, sphere.scales_beside(x), trust)
                 if overlap.evidence > DECISIVE:
-                    yield self._overlapping(overlap, trust)
+                    yield self.overlapping(overlap, trust)
                 self._unexplained_skew = True  # reached only if the loop found nothing to cut
             yield from self._at_gap(standardise(x, *centre_and_spread(x[trust > 0, None])), trust)
 
@@ -138,18 +138,19 @@ class PointFinder:
         if top > quiet > rest[0] / 1.1 and skew_score(x / sphere.scales, trust) > by_chance(1):
             overlap = fit_overlap(x, sphere.scales_beside(x), trust)
             if overlap.spread**2 * top < quiet and overlap.evidence > -DECISIVE:
-                yield self._overlapping(overlap, trust)
+                yield self.overlapping(overlap, trust)
 
-    def _overlapping(self, overlap: Overlap, trust: Floats) -> Finding:
+    def overlapping(self, overlap: Overlap, trust: Floats, label: str = DIRECTION) -> Finding:
+        """A finding on which the overlap's majority is pure noise, so that the loop weighs down the rest."""
         self._used_symmetry, x, honest = True, overlap.places, trust * overlap.majority
-        finding = tamed(DIRECTION, x, honest, _edges(x, honest), self.points.detail, 1, overlap.scales)
+        finding = tamed(self.points, label, x, honest, _edges(x, honest), label == DIRECTION, overlap.scales)
         return replace(finding, background=0.0)
 
     def _at_gap(self, x: Floats, trust: Floats) -> Iterator[Finding]:
         if len(kept := x[trust > 0.5]) > 2:
             low, high = honest_range(kept, FALSE_ALARMS / DIRECTIONS)
             if kept.min() < low or kept.max() > high:
-                yield tamed(DIRECTION, x, trust, (low, high), self.points.detail, 1)
+                yield tamed(self.points, DIRECTION, x, trust, (low, high), 1)
 
     def _towards(self, trust: Floats, suspects: Floats) -> Iterator[Finding]:
         """The suspects' direction among the whitened columns, and among all columns as they are."""
@@ -163,7 +164,7 @@ class PointFinder:
         for x, scales in views:
             places = x / scales
             limit = max(_edges(places, trust)[1], np.average(places, weights=suspects) / 2)
-            yield tamed(DIRECTION, places, trust, (-np.inf, limit), self.points.detail, 1, scales)
+            yield tamed(self.points, DIRECTION, places, trust, (-np.inf, limit), 1, scales)
 
 
 def _contrast(centred: Floats, trust: Floats, suspects: Floats) -> Floats:

@@ -1,12 +1,11 @@
 """Finds where a tail breaks off from the bulk, assuming nothing of the honest law but a finite variance."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy.special import betainc, ndtri
 
 from tamis._core.arrays import Floats, Ints
 from tamis._core.finding import Finding
+from tamis._methods.points.geometry import Points
 
 HEAVIEST_TAIL = 2  # the Pareto index at which the variance stops being finite
 NARROWEST = 2.5  # a gap's far edge over its near one: 20% of normal rows reach it from 7 deviations out
@@ -69,11 +68,11 @@ def _tail_index(logs: Floats, edge: Ints, exposure: Floats) -> Floats:
 
 
 def tamed(
+    points: Points,
     label: str,
     x: Floats,
     honest: Floats,
     limits: tuple[float, float],
-    detail: Callable[[Ints], list[str]],
     dimensions: float = 0,
     scales: Floats | float = 1.0,
 ) -> Finding:
@@ -92,12 +91,5 @@ def tamed(
     plain = (x - centre) / ((high - low) / (2 * QUARTILE) or 1)
     scores = ndtri(ranks)[place]
     scores = np.where(inside, scores, np.sign(plain) * np.maximum(np.abs(plain), np.abs(scores)))
-
-    def describe(points: Ints) -> list[str]:
-        return [
-            f"{label} is {abs(z):.3g} standard deviations {'above' if z > 0 else 'below'} the others'{clause}"
-            for z, clause in zip(plain[points], detail(points), strict=True)
-        ]
-
     error = np.broadcast_to(scales, x.shape)
-    return Finding(label, scores * error, error, describe, dimensions)
+    return Finding(label, scores * error, error, points.describer(label, plain), dimensions)

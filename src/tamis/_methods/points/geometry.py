@@ -60,6 +60,13 @@ class Points:
         coordinates = lengths[:, None] * axes * np.sqrt(np.maximum(values, 0))
         return cls(coordinates, reference, np.zeros(len(gram), dtype=bool), detail)
 
+    def describer(self, label: str, scores: Floats) -> Callable[[Ints], list[str]]:
+        """Sentences about points that have these standard scores."""
+        return lambda points: [
+            f"{label} is {abs(z):.3g} standard deviations {'above' if z > 0 else 'below'} the others'{clause}"
+            for z, clause in zip(scores[points], self.detail(points), strict=True)
+        ]
+
 
 def centre_and_spread(rows: Floats) -> tuple[Floats, Floats]:
     """Each column's median, and half the length of its shortest half. No minority can inflate either.

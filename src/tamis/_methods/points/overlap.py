@@ -15,7 +15,7 @@ SUMMARY = 400  # quantiles that stand in for the points while the smooth law is 
 
 @dataclass(frozen=True)
 class Overlap:
-    """A normal majority and a shifted minority of the same spread."""
+    """A normal majority and the minority that overlaps it, along one direction."""
 
     places: Floats  # from the majority's centre, in units of each point's scale
     scales: Floats
@@ -58,10 +58,10 @@ def by_chance(dimensions: float) -> float:
     return 1.66 * np.sqrt(dimensions - 1) + 3
 
 
-def fit_overlap(x: Floats, scales: Floats, trust: Floats) -> Overlap:
-    """Fits points whose spreads are proportional to ``scales``."""
+def fit_overlap(x: Floats, scales: Floats, trust: Floats, camps: int = 2) -> Overlap:
+    """Camps that differ only in their centres, for points whose spreads are proportional to ``scales``."""
     centre, variance = 0.0, 0.01
-    for shape in (Shape(("tied", "tied")), *[Shape(("quiet", "quiet"))] * 2):
+    for shape in (Shape((spread,) * camps) for spread in ("tied", "quiet", "quiet")):
         (mixture,) = fit_mixtures(x, variance * scales**2, trust, [shape], 0.0)
         logs = mixture.log_densities(x, variance * scales**2)
         larger, density = np.argmax(mixture.shares), logsumexp(logs, axis=0)

@@ -1,0 +1,89 @@
+"""The estimator of the covariance of vectors."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.covariance import EmpiricalCovariance
+
+from tamis._core.arrays import Floats
+from tamis._core.audit import Audit
+from tamis._core.labels import MISSING, as_labels, locate
+from tamis._core.tables import Rows, Table, as_numbers
+from tamis._estimators.mean import VectorEstimator
+from tamis._methods.covariance import inverse_root, robust_covariance, screen_covariance
+
+
+class RobustCovariance(VectorEstimator):
+    """The covariance that the good sources alone would give. It can stand in for scikit-learn's ``MinCovDet``.
+
+    Parameters
+    ----------
+    max_bad_share : the most trust that may be removed, as a share of the sources. A bound, never a quota.
+    heterogeneity : ``"auto"`` learns how much good sources differ; 0 says that they are identical.
+    trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
+
+    Attributes
+    ----------
+    location_ : the mean of the trusted sources' rows.
+    covariance_, pooled_ : the covariance, from the trusted sources and from every row.
+    precision_ : its inverse; a generalised one if a column is constant or follows from others.
+    support_, dist_ : after ``fit``, whether each row's source kept most of its trust, and ``mahalanobis(X)``.
+    audit_ : the `Audit` of the sources.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(1000, 3))
+    >>> X[:100, 0] += 10
+    >>> X[100:200, 0] -= 10
+    >>> model = RobustCovariance().fit(X)
+    >>> model.covariance_.diagonal().round(), model.pooled_.diagonal().round()
+    (array([1., 1., 1.]), array([21.,  1.,  1.]))
+    """
+
+    def fit(
+        self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None
+    ) -> Self:
+        """Fits rows of numbers, with the same options as `RobustMean.fit`."""
+        super().fit(X, sources=sources, counts=counts, strata=strata)
+        self.dist_ = self.mahalanobis(X)
+        ids = np.arange(len(self.dist_)) if sources is None else as_labels(sources, "sources")
+        if sources is None and counts is not None:  # a row is known by its first repeat
+            repeats = np.nan_to_num(as_numbers(counts, "counts"), nan=1, posinf=1).astype(np.intp)
+            ids = np.where(repeats > 0, np.cumsum(repeats) - repeats, MISSING)
+        kept = np.append(self.audit_.trust > 0.5, False)[locate(ids, self.audit_.source)]
+        self.support_ = kept & ~np.isnan(self.dist_)
+        return self
+
+    def mahalanobis(self, X: Any) -> Floats:
+        """Squared distances from ``location_``, as in scikit-learn. NaN for a row with a missing or infinite entry."""
+        self._fitted()
+        rows = self._features(X, reset=False)
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.square((rows - self.location_) @ self._root).sum(axis=1)
+        return np.where(
+            np.isfinite(rows).all(axis=1), np.nan_to_num(squares, nan=np.inf, posinf=np.inf), np.nan
+        )
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean log-likelihood of the complete rows under the fitted normal law."""
+        squares, rank = self.mahalanobis(X), self._root.shape[1]
+        volume = np.linalg.slogdet(self.covariance_)[1] if rank == len(self._root) else np.inf
+        return -float(np.nanmean(squares) + volume + rank * np.log(2 * np.pi)) / 2
+
+    def get_precision(self) -> Floats:
+        """``precision_``, under scikit-learn's other name for it."""
+        self._fitted()
+        return self.precision_
+
+    error_norm = EmpiricalCovariance.error_norm
+
+    def _fit_table(self, table: Table) -> Self:
+        self._keep(fit := robust_covariance(table, self._rules(), self._names()))
+        self.location_, self.covariance_, self._root = fit.location, fit.estimate, inverse_root(fit.estimate)
+        self.precision_ = self._root @ self._root.T
+        for stale in ("dist_", "support_"):
+            vars(self).pop(stale, None)
+        return self
+
+    def _screen(self, fit: Any, rows: Rows) -> Audit:
+        return screen_covariance(fit, rows, self._rules())

@@ -1,0 +1,176 @@
+"""The covariance of vectors, from sources of which some are bad."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.audit import Audit
+from tamis._core.cells import Cells
+from tamis._core.errors import InputError
+from tamis._core.finding import Finder, Finding
+from tamis._core.fit import Fit
+from tamis._core.loop import sift
+from tamis._core.rules import Rules
+from tamis._core.tables import Moments, Rows, Table
+from tamis._core.verdict import screen
+from tamis._methods.mean import Names, cell_means, fitted_reference, has_spread, namer, weighed_mean
+from tamis._methods.points.geometry import FARTHEST, centre_and_spread
+from tamis._methods.points.scatter import ScatterFinder
+from tamis._methods.points.sources import SourcePoints, stratum_gaps
+from tamis._methods.within import Within
+
+MOST_ENTRIES = 2**27  # in the matrices that are held at once: a gigabyte
+NULL = 1e-12  # of the largest correlation eigenvalue; less is rounding, as between repeated columns
+
+
+@dataclass(frozen=True)
+class CovarianceFit(Fit):
+    """``influence`` is on the location. That on the covariance is too large to keep, and is made row by row."""
+
+    location: Floats
+    moments: Moments  # its scatter has no entries if every cell is one row
+    names: Names
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        low, high = zip(*(row.confidence_interval(level) for row in self._rows()), strict=True)
+        return np.array(low), np.array(high)
+
+    def hidden_bias(self, share: float) -> Any:
+        return np.array([row.hidden_bias(share) for row in self._rows()])
+
+    def _rows(self) -> Iterator[Fit]:
+        cells, scatter = self.moments.cells, self.moments.scatter
+        kept = self.audit.weight[cells.source, None] > 0
+        gaps = np.where(kept, self.moments.means, self.location) - self.location
+        shares = cells.share_out(np.ones(cells.n_sources))[:, None]
+        for j, row in enumerate(self.estimate):
+            products = gaps * gaps[:, [j]] - row
+            if scatter.size:
+                products += np.where(kept, scatter[:, j], 0) / cells.sizes[:, None]
+            yield Fit(row, self.pooled[j], self.audit, cells.total(shares * products))
+
+
+def robust_covariance(table: Table, rules: Rules, names: Names = None) -> CovarianceFit:
+    """Filters the sources on their means and on their spread, and pools the rows of the rest.
+
+    Assumes what `robust_mean` does, and a finite fourth moment. Diakonikolas and others (FOCS 2016) filter
+    on all products of columns, which takes far more rows than the square of their number. Single rows are
+    searched instead by their Mahalanobis distance and along the directions of longest tails. The result
+    is the kept rows' plain covariance, divided by their number, with no factor to restore a normal law.
+    """
+    moments = _moments(table)
+    cells, reference = moments.cells, ~rules.overrides(moments.cells.ids)[1]
+    if moments.scatter.size:
+        audit = sift(_finder(moments, reference, names), cells, rules)
+    else:
+        audit = SourcePoints.of(cells, moments.means, reference, namer(names)).sift(rules, ScatterFinder)
+    location, centre, influence = weighed_mean(cells, moments.means, audit)
+    estimate = _pool(moments, cells.share_out(audit.weight), location)
+    if not np.isfinite(estimate).all():
+        raise InputError("The covariance is too large for floating point. Divide the columns by a constant.")
+    pooled = _pool(moments, cells.sizes / cells.sizes.sum(), centre)
+    return CovarianceFit(estimate, pooled, audit, influence, location, moments, names)
+
+
+def screen_covariance(fit: CovarianceFit, new: Rows, rules: Rules) -> Audit:
+    """Audits new sources against a fit."""
+    old, extra = fit.moments, _moments(new)
+    if old.scatter.size or extra.scatter.size:
+        old, extra = _with_scatter(old), _with_scatter(extra)
+    finder = _finder(old.join(extra), fitted_reference(fit, new.cells), fit.names, has_spread(old))
+    return screen(finder, fit.audit, new.cells, rules)
+
+
+def inverse_root(covariance: Floats) -> Floats:
+    """A matrix that whitens rows, less the directions without variance. Units play no part in that choice."""
+    spreads = np.sqrt(np.diag(covariance))
+    spreads = np.where(spreads > 0, spreads, np.inf)[:, None]
+    variances, axes = np.linalg.eigh(covariance / spreads / spreads.T)
+    live = variances > NULL * variances[-1]
+    return axes[:, live] / np.sqrt(variances[live]) / spreads
+
+
+def _moments(table: Table) -> Moments:
+    if not isinstance(table, Rows):
+        moments = table.moments()
+        return (
+            moments
+            if (moments.cells.sizes > 1).any()
+            else replace(moments, scatter=moments.scatter[:, :0, :0])
+        )
+    cells, single = table.cells, not (table.cells.sizes > 1).any()
+    if (entries := table.values.shape[1] ** 2 * (1 if single else len(cells.sizes))) > MOST_ENTRIES:
+        raise InputError(f"The covariances would take {entries:,} numbers. Use fewer columns, or RobustMean.")
+    return (
+        Moments(cells, cell_means(table), np.empty((len(cells.sizes), 0, 0))) if single else table.moments()
+    )
+
+
+def _with_scatter(moments: Moments) -> Moments:
+    n, d = moments.means.shape
+    return moments if moments.scatter.size else replace(moments, scatter=np.zeros((n, d, d)))
+
+
+def _pool(moments: Moments, shares: Floats, centre: Floats) -> Floats:
+    kept = shares > 0
+    with np.errstate(over="ignore", invalid="ignore"):
+        gaps = moments.means[kept] - centre
+        gaps[:, np.ptp(moments.means[kept], axis=0) == 0] = 0  # a constant column's centre is off by rounding
+        gaps *= np.sqrt(shares[kept, None])
+        within = (shares / moments.cells.sizes)[kept], moments.scatter[kept]
+        return gaps.T @ gaps + (np.tensordot(*within, 1) if moments.scatter.size else 0)
+
+
+def _finder(moments: Moments, reference: Mask, names: Names, within: bool | None = None) -> Finder:
+    """Looks at the sources' means, and then at their spread."""
+    if has_spread(moments) if within is None else within:
+        finders = [Within.of(moments, moments.means).finder(namer(names))]
+    else:
+        finders = [
+            SourcePoints.of(moments.cells, moments.means, reference, namer(names)).finder(ScatterFinder)
+        ]
+    if moments.scatter.size:
+        finders.append(_spread_finder(moments, reference))
+    return lambda trust, suspects: (finding for find in finders for finding in find(trust, suspects))
+
+
+def _spread_finder(moments: Moments, reference: Mask) -> Finder:
+    """Takes each source's whitened second moments as a point, since their law depends on the rows' tails."""
+    cells, products = moments.cells, _white_products(moments, reference)
+    variances = np.linalg.eigvalsh(products)
+    own = Cells.from_sizes(cells.n_rows, cells.ids)
+    entries = products[own.source][:, *np.triu_indices(products.shape[1])]
+    find = SourcePoints.of(own, entries, reference, str).finder()
+
+    def describe(sources: Ints) -> list[str]:
+        return [
+            f"depending on the direction, its rows vary {low:.3g} to {high:.3g} times as much as a typical source's"
+            for low, high in np.abs(variances[sources][:, [0, -1]])
+        ]
+
+    def spread(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        for finding in find(trust, suspects) if products.size else ():
+            yield replace(finding, label="the spread of the rows", describe=describe)
+
+    return spread
+
+
+def _white_products(moments: Moments, reference: Mask) -> Floats:
+    """Per source, its rows' mean products about the median, where a typical source's are the identity."""
+    cells, counted = moments.cells, reference[moments.cells.source]
+    gaps = stratum_gaps(cells, moments.means, reference)[0]
+    gaps = gaps - np.median(gaps[counted], axis=0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        products = moments.scatter / cells.sizes[:, None, None] + gaps[:, None] * gaps[:, :, None]
+        unit = np.maximum(*centre_and_spread(np.sqrt(np.einsum("cjj->cj", products[counted]))))
+        products = np.nan_to_num(products / unit / unit[:, None], nan=FARTHEST).clip(-FARTHEST, FARTHEST)
+    sizes = np.einsum("cjj->c", products)
+    weights = counted * cells.share_out(cells.voice) * (sizes <= np.median(sizes[counted]))
+    root = inverse_root(np.tensordot(weights / weights.sum(), products, 1))
+    white = (root.T @ products @ root).reshape(len(products), -1)
+    white = cells.total(cells.share_out(np.ones(cells.n_sources))[:, None] * white)
+    white = white.reshape(cells.n_sources, *[root.shape[1]] * 2)
+    return white * root.shape[1] / (np.median(np.einsum("cjj->c", white)[reference]) or 1)

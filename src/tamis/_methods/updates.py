@@ -1,0 +1,152 @@
+"""Weighs the models that clients send back in one round of federated learning."""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tamis._core.arrays import Floats, median
+from tamis._core.audit import Audit, Verdict
+from tamis._core.cells import Cells
+from tamis._core.loop import sift
+from tamis._core.peers import ratio
+from tamis._core.rules import Rules
+from tamis._methods.points.geometry import BLOCK, Points
+from tamis._methods.points.sources import SourcePoints
+
+Model = Mapping[str, Any]  # NumPy arrays by name
+
+LARGEST = 1e60  # differences are cut off here, where sums of their squares are still finite
+MEMORY = 0.9  # the share of a client's record that outlasts a round, so that about ten rounds count
+
+
+def weigh_updates(
+    models: Sequence[Model], sent: Model | None, cells: Cells, rules: Rules, records: Floats
+) -> tuple[Audit, Floats]:
+    """Audits models of one layout. Also returns each client's record of agreement, brought up to date.
+
+    Clients that stand apart are removed, as rows are from a mean. Honest clients with different data
+    leave room to hide in, though, and a small push adds up over rounds. So the others are also weighed,
+    without being accused: by their precision, as in a Student t fit, and by whether their steps away from
+    the model that was ``sent`` have gone with the other clients' or against them.
+    """
+    everyone, equals = np.ones(len(models), dtype=bool), Cells.from_sizes(np.ones(len(models)), cells.ids)
+    points = Points.of_gram(_gram(models, sent), everyone, lambda clients: [""] * len(clients))
+    points, origin = replace(points, coordinates=points.coordinates[:-1]), points.coordinates[-1]
+    audit = SourcePoints(equals, everyone, points.coordinates, points).sift(rules)
+    precision, agreement = _precision(points.coordinates, audit.trust), np.ones(len(models))
+    if sent is not None:
+        records = MEMORY * records + _agreement(points.coordinates - origin, audit.trust)
+        agreement = _standing(records, audit.trust)
+    return _reweighed(audit, cells, precision, agreement), records
+
+
+def weigh_reports(reports: Sequence[Model], cells: Cells, rules: Rules) -> Audit:
+    """Audits metrics of one layout. Honest clients' differ freely, so only wild ones are pruned."""
+    names = [name for name, values in reports[0].items() for _ in range(values.size)] or [""]
+    rows = np.array(
+        [np.concatenate([*map(np.ravel, report.values()), [0.0]])[: len(names)] for report in reports]
+    )
+    everyone, equals = np.ones(len(rows), dtype=bool), Cells.from_sizes(np.ones(len(rows)), cells.ids)
+    points = SourcePoints.of(equals, rows, everyone, lambda j: f"{names[j]!r:.80}")
+    return _weighed(sift(points.pruner(), equals, rules), cells)
+
+
+def audit_round(
+    audit: Audit | None,
+    faults: Mapping[int, str],
+    absent: Mapping[int, str],
+    trusted: Set[int],
+    exclude: Set[int],
+) -> Audit:
+    """Adds the clients whose replies were malformed, which are flagged, and those that took no part."""
+    rows = {node: (0, 0.0, 0.0, 0.0, node in faults, why) for node, why in {**faults, **absent}.items()}
+    if audit is None:
+        verdict, note = Verdict.INCONCLUSIVE, "No reply was usable, so nothing was aggregated."
+    else:
+        nodes, *columns = audit.to_dict().values()
+        rows |= dict(zip(nodes, zip(*columns, strict=True), strict=True))
+        verdict = Verdict.FILTERED if faults and audit.verdict == Verdict.CONSISTENT else audit.verdict
+        note = f"Left out as malformed: {len(faults):,}. Of the rest: {audit.note}" if faults else audit.note
+    nodes, types = sorted(rows), (np.int64, float, float, float, bool, object)
+    columns: list[Any] = [
+        np.array([rows[node][i] for node in nodes], dtype=kind) for i, kind in enumerate(types)
+    ]
+    columns += [np.array([node in named for node in nodes], dtype=bool) for named in (trusted, exclude)]
+    return Audit(np.array(nodes, dtype=np.uint64), *columns, verdict=verdict, note=note)
+
+
+def average(models: Sequence[Model], weights: Floats) -> dict[str, Any]:
+    """The weighted mean of each array, in its own type. Integers are counters or flags, so they get the median."""
+    kept, result = np.flatnonzero(weights), {}
+    for name, first in models[kept[0]].items():
+        if first.dtype.kind == "f":
+            total = sum(weights[i] * models[i][name].astype(float) for i in kept)
+            same = all(np.array_equal(models[i][name], first) for i in kept)  # frozen arrays must not drift
+            result[name] = first if same else np.asarray(total, dtype=first.dtype)
+        else:
+            result[name] = np.sort([models[i][name] for i in kept], axis=0)[(len(kept) - 1) // 2, ...]
+    return result
+
+
+def _gram(models: Sequence[Model], sent: Model | None) -> Floats:
+    """Inner products of the models, then the sent one, about the medians. Each array has a unit of its own."""
+    everyone, grams, units = [*models, sent or models[0]], [], []
+    step = max(BLOCK // len(everyone), len(everyone))
+    for name, first in models[0].items():
+        if first.dtype.kind != "f" or not first.size:
+            continue
+        gram, flat = np.zeros((len(everyone),) * 2), [model[name].ravel() for model in everyone]
+        for start in range(0, first.size, step):
+            block = np.array([values[start : start + step] for values in flat], dtype=float)
+            block = block.clip(-LARGEST, LARGEST, out=block) - np.median(block[:-1], axis=0)
+            gram += block @ block.T
+        grams.append(gram)
+        units.append(np.median(np.diag(gram)[:-1]) / first.size)
+    # An array that most clients leave alone borrows the unit of the others.
+    usual = np.median([unit for unit in units if unit > 0] or [1])
+    scaled = (gram / max(unit or usual, 1 / LARGEST) for gram, unit in zip(grams, units, strict=True))
+    return sum(scaled, np.zeros((len(everyone),) * 2))
+
+
+def _precision(places: Floats, trust: Floats) -> Floats:
+    """A client twice as far from the centre as the median one counts a quarter, which bounds its pull."""
+    squares = np.einsum("ij,ij->i", places, places)
+    for _ in range(5):
+        usual = median(squares, trust)
+        precision = np.where(squares > usual, ratio(usual, squares), 1)
+        gaps = places - (trust * precision) @ places / (trust @ precision)
+        squares = np.einsum("ij,ij->i", gaps, gaps)
+    return precision
+
+
+def _agreement(steps: Floats, trust: Floats) -> Floats:
+    """The mean cosine between each client's step and the other trusted clients'."""
+    lengths = np.linalg.norm(steps, axis=1, keepdims=True)
+    directions = ratio(steps, lengths * (lengths > 1e-6))  # anything shorter is rounding
+    return (directions @ (trust @ directions) - trust * (directions**2).sum(axis=1)) / trust.sum()
+
+
+def _standing(records: Floats, trust: Floats) -> Floats:
+    """1 unless a record is worse than both neutral and the median; 0 at the mirror image of a typical one."""
+    usual = median(np.abs(records), trust)
+    return np.clip(1 + ratio(records - min(median(records, trust), 0), usual), 0, 1)
+
+
+def _reweighed(audit: Audit, cells: Cells, precision: Floats, agreement: Floats) -> Audit:
+    trust = audit.trust * np.where(audit.trusted, 1, precision * agreement)
+    reason = audit.reason.copy()
+    for i in np.flatnonzero((trust < 0.5) & (reason == "")):
+        why = f"its model is {precision[i] ** -0.5:.3g} times as far from the centre as the median client's"
+        if agreement[i] < precision[i]:
+            why = f"its updates have run against the other clients', which leaves it {agreement[i]:.0%} of its say"
+        reason[i] = f"weighed down, not flagged: {why}"
+    note = f"{audit.note} Clients that are far from the others, or pull against them, count less."
+    return _weighed(replace(audit, trust=trust, reason=reason, note=note), cells)
+
+
+def _weighed(audit: Audit, cells: Cells) -> Audit:
+    """A count costs nothing to forge, so it gets the tight cap: a third of the clients cannot outweigh the rest."""
+    weight = audit.trust * cells.voice
+    return replace(audit, n_rows=np.rint(cells.n_rows).astype(np.int64), weight=weight / weight.sum())
