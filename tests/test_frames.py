@@ -27,6 +27,7 @@ def spark():
     settings = {
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # starts sooner
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.shuffle.partitions": "3",
@@ -80,6 +81,7 @@ def assert_same_cells(found, wanted):
     for field in ("ids", "source", "stratum", "sizes", "strata", "typical"):
         assert_array_equal(getattr(found, field), getattr(wanted, field))
     assert sum(found.dropped.values()) == sum(wanted.dropped.values())
+    assert found.dropped.keys() == wanted.dropped.keys()
 
 
 def assert_same_counts(found, wanted):
@@ -118,6 +120,13 @@ def test_a_wild_source_spoils_no_other_even_when_it_comes_first(convert, far):
     wanted = Rows.of_numbers(y[:, None], source).moments()
     assert_allclose(found.means, wanted.means, rtol=1e-12)
     assert_allclose(found.scatter[1:], wanted.scatter[1:], rtol=1e-12, atol=1e-25)
+
+
+def test_moments_of_many_columns():
+    values, source = np.random.default_rng(0).normal(size=(200, 70)), np.arange(200) % 4
+    data = pl.DataFrame(values).with_columns(s=source)
+    found = Frame(data.lazy(), source="s", columns=data.columns[:-1]).moments()
+    assert_allclose(found.scatter, Rows.of_numbers(values, source).moments().scatter)
 
 
 def test_the_sample_is_bounded_even_and_repeatable(convert):

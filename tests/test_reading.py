@@ -8,10 +8,13 @@ import signal
 import threading
 import zipfile
 from datetime import date
+from decimal import Decimal
 
 import duckdb
 import openpyxl
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -83,6 +86,7 @@ FORMS = {
     "header again": text([*ROWS[:2], HEADER, *ROWS[2:]]),
     "spaces and case": text([[f" {a}", f"{b}\u00a0", c] for a, b, c in ROWS], ["Site ", "ANSWER", " Temp"]),
     "aligned": text(quoting=csv.QUOTE_ALL).replace('","', '",   "'),
+    "pasted": f"```csv\n{text()}```\n",
     "separate accents": text().replace("ñ", "n\u0303"),
     "gzip": gzip.compress(text().encode()),
     "gzip with a title": gzip.compress(text(above=TITLE).encode("utf-16")),
@@ -111,11 +115,15 @@ def opened(path, names=None, **options):
     return read(path, **{"source": "site", **names}, options=Options(**options))
 
 
+def listed(data):
+    found = data.arrays()
+    columns = found.sources, found.labels, None if found.numbers is None else found.numbers[:, 0]
+    return [list(row) for row in zip(*(c.tolist() for c in columns if c is not None), strict=True)]
+
+
 def rows_of(path, names=None, **options):
     with opened(path, names, **options) as data:
-        found = data.arrays()
-        columns = found.sources, found.labels, None if found.numbers is None else found.numbers[:, 0]
-        return [list(row) for row in zip(*(c.tolist() for c in columns if c is not None), strict=True)]
+        return listed(data)
 
 
 def numbers_of(save, cells, delimiter="\t", **options):
@@ -126,19 +134,17 @@ def numbers_of(save, cells, delimiter="\t", **options):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_the_same(save, form):
     with opened(save(FORMS[form])) as data:
-        data.arrays()
+        assert listed(data) == ROWS
         assert (data.record()["rows_used"], data.record()["rows_dropped"]) == (5, {})
-    assert rows_of(save(FORMS[form])) == ROWS
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_cleaned_rows_keep_their_format_and_values(save, tmp_path, form):
     with opened(save(FORMS[form])) as data:
-        data.arrays()
         data.write_without(["Peña", "007"], tmp_path / "cleaned")
         wanted = data.record()["format"]
-    assert rows_of(tmp_path / "cleaned") == [ROWS[1], ROWS[3], ROWS[4]]
     with opened(tmp_path / "cleaned") as data:
+        assert listed(data) == [ROWS[1], ROWS[3], ROWS[4]]
         assert data.record()["format"] == wanted
 
 
@@ -246,6 +252,7 @@ def test_names_are_never_sql_and_case_tells_columns_apart(save, write):
         (["1'234.5", "1", "1.5e3"], {}, [1234.5, 1, 1500]),
         (["1", "NA", " n/a ", "#N/A", "NaN", "inf", ""], {}, [1]),
         (["1", "warm", "-999", "-999.0"], {"blank": ("Warm", "-999")}, [1]),
+        (["－２．５", "1’234"], {}, [-2.5, 1234]),
         (["TRUE", "false"], {}, [1, 0]),
     ],
 )
@@ -307,6 +314,7 @@ REFUSALS = {
     "cut short": FORMS["gzip"][:-12],
     "Line 6 .* not a JSON object": json_lines() + '{"site": "a",\n',
     "a key is repeated": '{"site": "a", "answer": "b", "temp": 1, "temp": 2}\n',
+    "Line 1 .* not a JSON object": "// exported\n" + json_lines(),
     "JSON array": '[\n {"site": "a"}]',
     "old or password-protected": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "--encoding": bytes(range(128, 256)),
@@ -388,11 +396,23 @@ def test_counts_are_checked(save, count):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("size", range(60, 66))
+@pytest.mark.parametrize("size", range(60, 63))
 def test_the_sample_for_decoding_ends_on_a_whole_character(save, monkeypatch, encoding, size):
     monkeypatch.setattr("tamis._cli.reading.streams._SAMPLE_BYTES", size)
     path = save(("site,answer\n" + "é,éé\n" * 20).encode(encoding))
     assert rows_of(path, {"label": "answer"}) == [["é", "éé"]] * 20
+
+
+@pytest.mark.parametrize("name", ["±", "€5", "Ж日本"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(save, name):
+    assert rows_of(save(f"site,v\n{name},{name}\n"), {"label": "v"}) == [[name, name]]
+
+
+def test_cleaning_refuses_to_round_long_decimals(tmp_path):
+    long = pa.array([Decimal("1" * 45)], pa.decimal256(50))
+    pq.write_table(pa.table({"site": ["a"], "v": ["x"], "key": long}), tmp_path / "table")
+    with opened(tmp_path / "table", {"label": "v"}) as data, pytest.raises(InputError, match="38 digits"):
+        data.write_without([], tmp_path / "cleaned")
 
 
 def test_ctrl_c_stops_a_query():

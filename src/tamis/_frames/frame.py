@@ -16,8 +16,9 @@ from tamis._frames.keys import Naming, gather, place_in, read_key
 from tamis._frames.query import MOST_NUMBERS, NO_COUNT, NO_VALUE, Query
 from tamis._frames.sums import Sums, terms
 
-# Products grow with the square of the columns. Past 2,000 or so, planning the query takes minutes.
-WIDEST_MOMENTS = 64
+# Products grow with the square of the columns, and DuckDB's time to plan them grows faster still: half a
+# second at the first of these widths, and ten seconds at the second.
+WIDE, WIDEST = 20, 64
 _CENTRE_ROWS = 1_000
 
 
@@ -67,10 +68,11 @@ class Frame:
     def moments(self) -> Moments:
         """One pass about a common centre, and two more only if some source lies too far from that."""
         frame = self._numbers()
-        if self._in_memory or len(self._values) > WIDEST_MOMENTS:
+        width = len(self._values)
+        if self._in_memory or width > WIDEST or (width > WIDE and self._length() <= SAMPLE_ROWS):
             return self.rows().moments()
         head = self._matrix(collect(frame.filter(nw.col("fault") == 0).head(_CENTRE_ROWS)), self._values)
-        centre = np.sort(head, axis=0)[len(head) // 2] if len(head) else np.zeros(len(self._values))
+        centre = np.sort(head, axis=0)[len(head) // 2] if len(head) else np.zeros(width)
         centred = [nw.col(x) - c for x, c in zip(self._values, centre.tolist(), strict=True)]
         found = self._query.summarise(frame, [], terms(centred, counted=self._query.counted))
         cells, cell, usable = self._gather(found)
@@ -160,9 +162,12 @@ class Frame:
         values = codes[:, None] if numbers is None else np.column_stack([numbers[usable], codes])
         return Rows(cells, cell, values, None if repeats is None else repeats[usable], label.names[present])
 
+    def _length(self) -> int:
+        return int(collect(self._query.frame.select(n=nw.len()))["n"][0])
+
     def _check_room(self, frame: Lazy) -> None:
         most = MOST_NUMBERS // len(frame.columns)
-        if not self._in_memory and (n := int(collect(frame.select(n=nw.len()))["n"][0])) > most:
+        if not self._in_memory and (n := self._length()) > most:
             raise InputError(
                 f"This estimate needs the rows in memory, and there are {n:,}; the limit for these columns "
                 f"is {most:,}. Take a sample of each source's rows first."
@@ -171,4 +176,4 @@ class Frame:
 
 def _faults(found: Columns) -> dict[str, Mask]:
     fault = found["fault"].filled()
-    return {"no value": fault == NO_VALUE, "no usable count": fault == NO_COUNT}
+    return {"no value": fault == NO_VALUE, "no count": fault == NO_COUNT}

@@ -12,8 +12,8 @@ from tamis._core.errors import InputError
 from tamis._core.tables import check_counts
 from tamis._frames.engines import Columns, Lazy, collect, floats, pick, wrap
 
-# The most numbers that one query may bring back: 4 GB of doubles.
-MOST_NUMBERS = 2**29
+# The most numbers that one query may bring back: 2 GB of doubles.
+MOST_NUMBERS = 2**28
 NO_VALUE, NO_COUNT = 1, 2  # values of the column `fault`, which is 0 in a usable row
 
 

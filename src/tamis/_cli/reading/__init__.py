@@ -36,6 +36,9 @@ def read(
     names = {"source": source, **values, "label": label, "count": count, "stratum": strata}
     columns = [Column(role, name) for role, name in names.items() if name is not None]
     with TemporaryDirectory(prefix="tamis-") as scratch, connect(Path(scratch)) as db:
-        with in_plain_words():
-            dataset = Dataset(str(file), columns, options or Options(), db, Path(scratch), edges=edges)
-        yield dataset
+        try:
+            with in_plain_words():
+                dataset = Dataset(str(file), columns, options or Options(), db, Path(scratch), edges=edges)
+            yield dataset
+        finally:
+            db.interrupt()  # after Ctrl-C, closing would wait for the query to end

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-from duckdb import ColumnExpression, ConstantExpression, DuckDBPyRelation
+from duckdb import CaseExpression, ColumnExpression, ConstantExpression, DuckDBPyRelation, FunctionExpression
 
 from tamis._cli.reading import limits, streams
 from tamis._cli.reading.columns import Column, Unwanted
@@ -19,7 +19,7 @@ from tamis._core.errors import InputError
 
 _DELIMITERS = ",;\t|"
 _ALIASES = {"tab": "\t", "\\t": "\t", "space": " "}
-_ALIGNED_QUOTE = '  "'  # DuckDB takes a quote after two spaces as text
+_FILLER = " \t\x1a`"  # a row of only these is blank: spaces, DOS's end mark, or a Markdown fence
 
 
 class _File:
@@ -27,7 +27,6 @@ class _File:
         self.path = path
         self.encoding = streams.encoding_of(path, options.encoding)
         head = list(islice(streams.lines(path, self.encoding), limits.ROWS_ABOVE_HEADER + 1))
-        self._aligned = any(_ALIGNED_QUOTE in line for line in head)
         wanted = [column.name for column in columns]
         headers = {mark: self._header(head, mark, wanted) for mark in _delimiters(options.delimiter)}
         self.delimiter = max(headers, key=lambda mark: headers[mark].merit)
@@ -42,7 +41,7 @@ class _File:
             raise InputError(f"{quoted(self.path.name)} {_complaint(error)}") from None
 
     def stage(self, stage: Stage) -> None:
-        if self.encoding == "utf-8" and self.header.row == 1 and not self._aligned:
+        if self.encoding == "utf-8" and self.header.row == 1:
             try:
                 return stage.add(self._regular(stage.db))
             except duckdb.InvalidInputException:
@@ -56,14 +55,22 @@ class _File:
         cells = read_text(db, self.path, names, delimiter=self.delimiter, header=True, gzip=packed)
         source = f"c{self.at['source']}"
         blank = f"CASE WHEN {source} > '!' THEN false ELSE trim(concat({', '.join(names)}), ' \t') = '' END"
-        repeated = ConstantExpression(True)
-        for i in self.at.values():
-            same = ColumnExpression(f"c{i}") == ConstantExpression(self.header.names[i])
-            repeated &= duckdb.CoalesceOperator(same, ConstantExpression(False))
-        longest = f"greatest({', '.join(f'strlen(c{i})' for i in self.at.values())}, 0)"
-        regular = f"CASE WHEN {longest} > {limits.CELL_CHARACTERS} THEN error('') ELSE true END"
-        cells = cells.filter(regular).filter(f"NOT {blank}").filter(~repeated)
+        # A huge cell, or a quote after two spaces, which DuckDB takes as text, is for the other reader.
+        odd = " OR ".join(
+            f"""strlen(c{i}) > {limits.CELL_CHARACTERS} OR contains(c{i}, '  "')""" for i in self.at.values()
+        )
+        cells = cells.filter(f"CASE WHEN {odd} THEN error('') ELSE NOT {blank} END").filter(
+            ~self._is_header()
+        )
         return cells.project(", ".join(f"c{i} AS {role}" for role, i in self.at.items()))
+
+    def _is_header(self) -> duckdb.Expression:
+        """Files that were joined end to end repeat their header."""
+        same = ConstantExpression(True)
+        for i in self.at.values():
+            cell, name = ColumnExpression(f"c{i}"), ConstantExpression(self.header.names[i])
+            same &= FunctionExpression("contains", cell, name) & (FunctionExpression("trim", cell) == name)
+        return CaseExpression(same, ConstantExpression(True)).otherwise(ConstantExpression(False))
 
     def records(self) -> Iterator[tuple[int, str, list[str]]]:
         """Each row's number, its text, and its cells if it is a row of data."""
@@ -88,7 +95,7 @@ class _File:
 
     def _data(self, number: int, cells: list[str], lines: list[str]) -> list[str]:
         names = self.header.names
-        if number <= self.header.row or not "".join(cells).strip(" \t\x1a"):
+        if number <= self.header.row or not "".join(cells).strip(_FILLER):
             return []
         if len(lines) > 1:
             self._check_quotes(number, lines)

@@ -15,7 +15,11 @@ from tamis._core.errors import InputError
 
 _SIGNATURE_BYTES = 1024
 _BEFORE_TEXT = rb"[\s\0\xef\xbb\xbf\xfe\xff]*"  # spaces, byte-order marks, and the zeros of UTF-16
-_READ = {rb"PAR1": "Parquet", rb"PK\x03\x04": "xlsx", _BEFORE_TEXT + rb'\{[\s\0]*["}]': "JSON Lines"}
+_READ = {
+    rb"PAR1": "Parquet",
+    rb"PK\x03\x04": "xlsx",
+    _BEFORE_TEXT + rb'((#|//|```).*\n)*\{[\s\0]*["}]': "JSON Lines",  # a comment above it is then reported
+}
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": "is an old or password-protected workbook. Save it as plain xlsx or CSV.",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "is compressed, but not with gzip. Unpack it first.",

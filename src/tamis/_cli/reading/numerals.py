@@ -16,7 +16,7 @@ from tamis._cli.reading.spelling import quoted, text_of
 from tamis._core.errors import InputError
 
 _BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
-_SPACES = "\u00a0\u202f\u2009\t\r\n"
+_TYPESET, _PLAIN = "−\u00a0\u202f\u2009\u3000\t\r\n－＋．０１２３４５６７８９’", "-       -+.0123456789''"
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -137,7 +137,7 @@ def _is_blank(x: str) -> str:
 
 
 def _tidy(x: str) -> str:
-    return f"trim(translate({x}_text, '−’{_SPACES}', '-''{' ' * len(_SPACES)}'))"
+    return f"trim(translate({x}_text, '{_TYPESET}', '{_PLAIN}'))"
 
 
 def _pattern(mark: str) -> str:

@@ -50,6 +50,12 @@ class Parquet:
             yield from ((path, n, text_of(cell)) for cell, n in doubts.limit(_SEARCHED_ROWS).fetchall())
 
     def write_without(self, roles: Sequence[str], unwanted: Unwanted, path: Path) -> None:
+        query = "SELECT name FROM parquet_schema(?) WHERE precision > 38"
+        for (name,) in self._db.execute(query, [list(map(literal, self._paths))]).fetchall():
+            raise InputError(
+                f"Column {quoted(name)} has decimals of over 38 digits, which --cleaned would round. "
+                "Filter the rows with the --audit file instead."
+            )
         kept = self._read(self._paths)
         at = self._positions(kept, self._paths[0])
         for role in roles:
