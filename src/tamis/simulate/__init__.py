@@ -6,3 +6,4 @@ from tamis.simulate._labels import labels as labels
 from tamis.simulate._lines import lines as lines
 from tamis.simulate._numbers import numbers as numbers
 from tamis.simulate._sources import Simulation as Simulation
+from tamis.simulate._vectors import vectors as vectors

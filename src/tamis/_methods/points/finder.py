@@ -124,9 +124,10 @@ class PointFinder:
             x, sphere = self._leads.pop()
             if self.symmetric and skew_score(x / sphere.scales, trust) > by_chance(sphere.dimensions):
                 overlap = fit_overlap(x, sphere.scales_beside(x), trust)
-                if overlap.evidence > DECISIVE:
+                if overlap.is_decisive(sphere.dimensions):
                     yield self.overlapping(overlap, trust)
-                self._unexplained_skew = True  # reached only if the loop found nothing to cut
+                # Reached only if the loop found nothing to cut.
+                self._unexplained_skew |= overlap.gain > by_chance(sphere.dimensions) ** 2 / 2
             yield from self._at_gap(standardise(x, *centre_and_spread(x[trust > 0, None])), trust)
 
     def _spike(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:

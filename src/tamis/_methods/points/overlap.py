@@ -21,7 +21,12 @@ class Overlap:
     scales: Floats
     spread: float  # of the majority's places
     majority: Floats  # each point's chance of belonging to it
-    evidence: float  # the log-likelihood ratio against the best smooth law
+    gain: float  # the log-likelihood ratio against one normal law
+    evidence: float  # the same against the best smooth law
+
+    def is_decisive(self, dimensions: int) -> bool:
+        """Whether neither a smooth law nor a search through so many dimensions explains the shape."""
+        return self.evidence > DECISIVE and self.gain > by_chance(dimensions) ** 2 / 2
 
 
 def skew_score(x: Floats, trust: Floats) -> float:
@@ -69,7 +74,9 @@ def fit_overlap(x: Floats, scales: Floats, trust: Floats, camps: int = 2) -> Ove
         variance = max(np.average(((x - centre) / scales) ** 2, weights=trust * majority + 1e-300), 1e-12)
     places = (x - centre) / scales
     rival = _smooth_log_density(places, trust) - np.log(scales)
-    return Overlap(places, scales, float(np.sqrt(variance)), majority, float(trust @ (density - rival)))
+    normal = -np.log(np.cov(places, aweights=trust, ddof=0) * np.e * scales**2) / 2
+    gain, evidence = (density - [normal, rival]) @ trust
+    return Overlap(places, scales, float(np.sqrt(variance)), majority, gain, evidence)
 
 
 def _smooth_log_density(x: Floats, trust: Floats) -> Floats:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import polygamma
+from scipy.special import chdtri
 
-from tamis._core.arrays import Floats, Ints, quantiles
+from tamis._core.arrays import Floats, Ints, median, quantiles
 
 RIDGE = 1e-10  # of the largest variance; a direction with less holds only rounding, as between equal columns
 STARTS = 6  # of each kind: principal axes, far points and ordinary points
@@ -21,7 +21,8 @@ class Sphere:
 
     def __init__(self, coordinates: Floats, trust: Floats) -> None:
         self.trust, self.dimensions = trust, coordinates.shape[1]
-        self._rescale(np.einsum("ij,ij->i", coordinates, coordinates))
+        squares = np.einsum("ij,ij->i", coordinates, coordinates)
+        self.scales = np.sqrt(1 + squares / max(median(squares, trust), 1))  # no far point shapes the start
         for _ in range(3):  # steps of the Student t fit, after which the shape barely moves
             weights = trust / self.scales**2
             centred = coordinates - weights @ coordinates / weights.sum()
@@ -30,22 +31,28 @@ class Sphere:
             floor = RIDGE * max(variances[-1], 1)
             self.white = centred @ (axes / np.sqrt(np.maximum(variances, floor)))[:, ::-1]
             self.variances = variances[variances > floor][::-1]
-            self.dimensions = len(self.variances)
-            self._rescale(np.einsum("ij,ij->i", self.white, self.white))
+            self.dimensions, self.squares = len(self.variances), np.einsum("ij,ij->i", self.white, self.white)
+            before, self.scales = self.scales, self._scales(self.squares, self.dimensions)
+            if np.abs(np.log(self.scales / before)) @ trust < 0.02 * trust.sum():
+                break
         self.white = self.white[:, : self.dimensions]  # along the principal axes, loudest first
 
-    def _rescale(self, squares: Floats) -> None:
-        """Fits Student's degrees of freedom to the squared radii's variation beyond a chi-squared law's."""
-        self.squares, dimensions = squares, max(self.dimensions, 1)
-        low, self.usual, high = np.maximum(quantiles(squares, self.trust, [0.25, 0.5, 0.75]), RIDGE)
-        excess = (np.log(high / low) / QUARTILES) ** 2 - polygamma(1, dimensions / 2)
-        self.freedom = 1 + 2 / max(excess, RIDGE)
-        self.scales = self.scales_beside(0.0)
-
-    def scales_beside(self, x: Floats | float) -> Floats:
+    def scales_beside(self, x: Floats) -> Floats:
         """Each point's scale, judged from all directions but the one along which it lies at ``x``."""
-        rest = np.maximum(self.squares - x**2, 0) / self.usual * self.dimensions
-        return np.sqrt((self.freedom + rest) / (self.freedom + self.dimensions))
+        return self._scales(np.maximum(self.squares - x**2, 0), self.dimensions - 1)
+
+    def _scales(self, squares: Floats, dimensions: int) -> Floats:
+        """Under the Student law that explains how much more the squared radii vary than a normal law's."""
+        if dimensions < 1:
+            return np.ones(len(squares))
+        low, usual, high = np.maximum(quantiles(squares, self.trust, [0.25, 0.5, 0.75]), RIDGE)
+        # The ratio of quartiles is good to about 1 / root(n), so twice that is put down to chance.
+        normal = np.log(chdtri(dimensions, 0.25) / chdtri(dimensions, 0.75)) * (
+            1 + 2 / self.trust.sum() ** 0.5
+        )
+        excess = (np.log(high / low) ** 2 - normal**2) / QUARTILES**2
+        freedom = 1 + 2 / max(excess, RIDGE)
+        return np.sqrt((freedom + squares / usual * dimensions) / (freedom + dimensions))
 
     def sample(self, most: int) -> tuple[Floats, Floats, Floats]:
         """Trusted points on one scale and exactly white, nearest first; their trust; the whitening matrix."""

@@ -1,6 +1,7 @@
 """The search for points that inflate the covariance and leave the mean alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtri, gammaln
@@ -8,10 +9,11 @@ from scipy.special import chdtri, gammaln
 from tamis._core.arrays import Floats, quantiles
 from tamis._core.finding import Finding
 from tamis._methods.points.finder import PointFinder
-from tamis._methods.points.overlap import DECISIVE, SUMMARY, Overlap, by_chance, fit_overlap, standard
+from tamis._methods.points.overlap import SUMMARY, Overlap, by_chance, fit_overlap, standard
 from tamis._methods.points.pursuit import Sphere, kurtosis
 
-FREEDOMS = np.geomspace(1, 500, 24)[:, None]  # of the Student laws that are tried
+FREEDOMS = np.append(np.geomspace(1, 1000, 24), 1e6)[:, None]  # of the Student laws that are tried
+FOLDED = "the distance, to either side, along a mix of columns"
 EM_STEPS = 40  # enough unless the two scales are too close to matter
 
 
@@ -23,14 +25,21 @@ class ScatterFinder(PointFinder):
         if not self.symmetric:
             return
         radii = fit_scales(np.cbrt(sphere.squares), sphere.squares, sphere.dimensions, trust)
-        if radii.evidence > DECISIVE:
+        if radii.is_decisive(1):
             yield self.overlapping(radii, trust, "the Mahalanobis distance")
         for x in sphere.pursue(kurtosis):
             places = x / (scales := sphere.scales_beside(x))
-            excess = trust @ (standard(places, trust) ** 4 - 3) / np.sqrt(24 * trust.sum())
-            if excess > by_chance(sphere.dimensions):
-                fits = fit_scales(places, places**2, 1, trust), fit_overlap(x, scales, trust, camps=3)
-                yield from (self.overlapping(fit, trust) for fit in fits if fit.evidence > DECISIVE)
+            if trust @ (standard(places, trust) ** 4 - 3) < by_chance(sphere.dimensions) * np.sqrt(
+                24 * trust.sum()
+            ):
+                continue
+            wide = fit_scales(places, places**2, 1, trust)
+            if not wide.gain > by_chance(sphere.dimensions) ** 2 / 2:
+                continue
+            fit = max(wide, fit_overlap(x, scales, trust, camps=3), key=lambda fit: fit.gain)
+            if fit.is_decisive(sphere.dimensions):
+                # Folded, the two sides are one minority.
+                yield self.overlapping(replace(fit, places=np.abs(fit.places)), trust, FOLDED)
 
 
 def fit_scales(places: Floats, squares: Floats, dimensions: int, trust: Floats) -> Overlap:
@@ -50,9 +59,13 @@ def fit_scales(places: Floats, squares: Floats, dimensions: int, trust: Floats) 
         membership = weigh(summary)[0]
         shares = membership.mean(axis=1)
         variances = np.maximum(membership @ summary / n / shares / dimensions, 1e-12)
-    lead = (weigh(summary)[1].mean() - _student(summary, dimensions)) * trust.sum()
+    fit, normal = (
+        weigh(summary)[1].mean(),
+        -dimensions / 2 * (1 + np.log(summary.mean() / dimensions + 1e-300)),
+    )
     # A narrow minority is no core: the wider rows would be the majority.
-    return Overlap(places, np.ones(len(places)), 1.0, weigh(squares)[0][0], lead if shares[0] > 0.5 else 0)
+    gain, lead = (fit - np.array([normal, _student(summary, dimensions)])) * trust.sum() * (shares[0] > 0.5)
+    return Overlap(places, np.ones(len(places)), 1.0, weigh(squares)[0][0], gain, lead)
 
 
 def _student(squares: Floats, dimensions: int) -> float:

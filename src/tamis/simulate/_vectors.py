@@ -1,0 +1,85 @@
+"""Sources that give rows of numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamis._core.arrays import Floats, Ints
+from tamis._core.errors import InputError
+from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+
+Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
+
+# From the bad sources' honest rows, orthogonal directions to move them in, each row's source and the strength.
+Forgery = Callable[[Floats, Floats, Ints, float], Floats]
+
+BLOCS = 10
+
+
+@dataclass(frozen=True)
+class Law:
+    """The mean and covariance of honest rows."""
+
+    mean: Floats
+    covariance: Floats
+
+
+def vectors(
+    n_sources: int = 1000,
+    *,
+    n_features: int = 10,
+    n_rows: int = 1,
+    size_spread: float = 0.0,
+    tails: str = "normal",
+    stretch: float = 1.0,
+    source_spread: float = 0.0,
+    bad_share: float = 0.0,
+    attack: str = "shift",
+    strength: float = 6.0,
+    random_state: Seed = 0,
+) -> Simulation:
+    """Rows with mean 0. ``truth`` has the honest rows' ``mean`` and ``covariance``.
+
+    Parameters
+    ----------
+    n_rows, size_spread : the median and the log standard deviation of the sources' sizes.
+    tails : ``"normal"``, ``"student"`` (5 degrees of freedom) or ``"lognormal"``.
+    stretch : the standard deviation along the longest axis over the shortest. The axes are turned at random.
+    source_spread : the standard deviation of honest sources' own means, in standard deviations of a row.
+    attack : ``"shift"`` moves the bad sources one way, ``"blocs"`` in ten ways, ``"both sides"`` to either
+        side; ``"tight"`` also shrinks their rows tenfold; ``"inflate"`` only multiplies their rows.
+    strength : how far they move, in standard deviations of a row, or the factor that they are multiplied by.
+    """
+    rng = np.random.default_rng(random_state)
+    if tails not in _TAILS:
+        raise InputError(f"There are no tails {tails!r}. Choose from {', '.join(_TAILS)}.")
+    forge = choose(attack, _ATTACKS)
+    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
+    sources = np.repeat(np.arange(n_sources), sizes)
+    X = _TAILS[tails](rng, (len(sources), n_features))
+    X += rng.normal(0, source_spread, (n_sources, n_features))[sources]
+    axes = np.linalg.qr(rng.normal(size=(n_features, min(BLOCS, n_features))))[0].T
+    forged = bad[sources]
+    X[forged] = forge(X[forged], axes, sources[forged], strength)
+    mixing = np.eye(n_features)
+    if stretch != 1:
+        mixing = (
+            np.geomspace(1, stretch, n_features)[:, None] * np.linalg.qr(rng.normal(size=mixing.shape))[0]
+        )
+        X = X @ mixing
+    return Simulation(X, sources, bad, Law(np.zeros(n_features), (1 + source_spread**2) * mixing.T @ mixing))
+
+
+_TAILS: dict[str, Noise] = {  # each with mean 0 and variance 1
+    "normal": lambda rng, shape: rng.normal(size=shape),
+    "student": lambda rng, shape: rng.normal(size=shape) * np.sqrt(3 / rng.chisquare(5, (shape[0], 1))),
+    "lognormal": lambda rng, shape: (rng.lognormal(size=shape) - np.e**0.5) / np.sqrt(np.e**2 - np.e),
+}
+_ATTACKS: dict[str, Forgery] = {
+    "shift": lambda rows, axes, source, strength: rows + strength * axes[0],
+    "blocs": lambda rows, axes, source, strength: rows + strength * axes[source % len(axes)],
+    "both sides": lambda rows, axes, source, strength: rows + np.outer((-1.0) ** source, strength * axes[0]),
+    "tight": lambda rows, axes, source, strength: rows / 10 + strength * axes[0],
+    "inflate": lambda rows, axes, source, strength: strength * rows,
+}
