@@ -13,7 +13,7 @@ from tamis._core.fit import Fit
 
 if TYPE_CHECKING:
     from tamis._methods.density import DensityFit
-    from tamis._methods.lines.several import LinesFit
+    from tamis._methods.lines.lines_fit import LinesFit
     from tamis._methods.top import TopFit
 
 Nest = Callable[[list[Any]], Any]
@@ -70,6 +70,13 @@ def means(fit: Fit, columns: Sequence[str]) -> Entries:
     return _entries(fit, title, "Column", columns)
 
 
+def covariances(fit: Fit, columns: Sequence[str]) -> Entries:
+    """Each pair of columns once, and the variances first."""
+    pairs = sorted(zip(*np.triu_indices(len(columns)), strict=True), key=lambda pair: pair[1] - pair[0])
+    names = [columns[i] if i == j else f"{columns[i]} × {columns[j]}" for i, j in pairs]
+    return _entries(fit, "Variances and covariances", "Entry", names, tuple(np.transpose(pairs)))
+
+
 def line(fit: Fit, features: Sequence[str], title: str) -> Entries:
     return replace(_entries(fit, title, "Term", [*features, INTERCEPT]), nest=_as_line(features))
 
@@ -82,6 +89,8 @@ def lines(fit: "LinesFit", features: Sequence[str], title: str) -> Lines:
         pooled=fit.pooled,
         audit=fit.audit,
         nest=_as_line(features),
+        interval=fit.confidence_interval,
+        hidden_bias=fit.hidden_bias,
         shares=fit.shares,
         scales=fit.scales,
         assignment=fit.assigned,
@@ -89,8 +98,11 @@ def lines(fit: "LinesFit", features: Sequence[str], title: str) -> Lines:
 
 
 def edges(fit: Fit) -> Entries:
-    answer = _as_shares(_entries(fit, "Edge probability", "Share of", ["pairs linked"]), fit)
-    return replace(answer, nest=lambda values: values[0])
+    return one_share(fit, "Edge probability", "pairs linked")
+
+
+def one_share(fit: Fit, title: str, name: str) -> Entries:
+    return replace(_as_shares(_entries(fit, title, "Share of", [name]), fit), nest=lambda values: values[0])
 
 
 def distances(fit: Fit) -> Entries:
@@ -99,21 +111,26 @@ def distances(fit: Fit) -> Entries:
     return _as_shares(answer, fit)
 
 
-def _entries(fit: Fit, title: str, heading: str, names: Sequence[str]) -> Entries:
+def _entries(fit: Fit, title: str, heading: str, names: Sequence[str], part: Any = ...) -> Entries:
+    """``part`` indexes the entries of the estimate that are wanted."""
+
+    def flat(values: Any) -> Floats:
+        return np.ravel(np.asarray(values)[part])
+
     def interval(level: float) -> tuple[Floats, Floats]:
         low, high = fit.confidence_interval(level)
-        return np.ravel(low), np.ravel(high)
+        return flat(low), flat(high)
 
     return Entries(
         title=title,
         heading=heading,
         names=names,
-        estimate=np.ravel(fit.estimate),
-        pooled=np.ravel(fit.pooled),
+        estimate=flat(fit.estimate),
+        pooled=flat(fit.pooled),
         audit=fit.audit,
         nest=_by_name(names),
         interval=interval,
-        hidden_bias=lambda share: np.ravel(fit.hidden_bias(share)),
+        hidden_bias=lambda share: flat(fit.hidden_bias(share)),
     )
 
 

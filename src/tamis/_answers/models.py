@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tamis._answers import kinds
+from tamis._answers import classifiers, kinds
 from tamis._answers.records import Answer, Entries, Lines
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
@@ -15,19 +15,23 @@ _READERS: dict[str, Callable[[Any, Sequence[str]], Answer]] = {
     "RobustDensity": lambda model, _: kinds.density(model._fit, "Density"),
     "RobustSelection": lambda model, _: kinds.distances(model._fit),
     "RobustMean": lambda model, names: kinds.means(model._fit, names),
+    "RobustCovariance": lambda model, names: kinds.covariances(model._fit, names),
     "RobustRegressor": lambda model, names: kinds.line(model._fit, names, "Regression"),
     "ListRegressor": lambda model, names: kinds.lines(model._fit, names, "Candidate lines"),
     "MixtureRegressor": lambda model, names: kinds.lines(model._fit, names, "Mixture of lines"),
+    "IntervalClassifier": lambda model, _: classifiers.intervals(model),
     "RobustEdgeProbability": lambda model, _: kinds.edges(model._fit),
 }
 
 
-def answer_of(model: Any, names: Sequence[str] | None = None) -> Answer:
+def answer_of(model: Any, names: Sequence[str] | None = None, X: Any = None) -> Answer:
     """``names`` are those of the columns that the model was fitted on."""
     if isinstance(model, Entries | Lines):
         return model
     model = fitted(model)
     for kind in type(model).__mro__:
+        if kind.__name__ == "FilteredClassifier":
+            return classifiers.filtered(model, _columns(model, names), X)
         if reader := _READERS.get(kind.__name__):
             return reader(model, _columns(model, names))
     raise InputError(

@@ -28,22 +28,34 @@ class Curves:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entries:
-    """Named numbers, each beside its pooled counterpart."""
-
+class _Estimate:
     title: str
-    heading: str  # what the names are names of
     names: Sequence[str]
     estimate: Floats
-    pooled: Floats
+    pooled: Floats  # per name
     audit: Audit
-    nest: Callable[[list[Any]], Any]  # from a value per entry to their arrangement in JSON
+    nest: Callable[[list[Any]], Any]  # from a value per name to their arrangement in JSON
     interval: Callable[[float], tuple[Floats, Floats]] | None = None  # from a level
-    hidden_bias: Callable[[float], Any] | None = None  # from a share: per entry, or one total variation
-    are_shares: bool = False
-    curves: Curves | None = None
+    hidden_bias: Callable[[float], Any] | None = None  # from a share: shaped like the estimate, or one share
     facts: Mapping[str, Any] = field(default_factory=dict)  # further keys for the JSON
     remarks: Sequence[str] = ()  # the same for people
+
+    def _margins(self, interval: tuple[Floats, Floats] | None) -> Floats:
+        """A hundredth of the value stands in for a margin that is unbounded, or mere rounding."""
+        low, high = interval or (-np.inf, np.inf)
+        margins = np.minimum(high - self.estimate, self.estimate - low)
+        sizes = np.where(self.estimate == 0, 1, np.abs(self.estimate))
+        return np.where(np.isfinite(margins) & (margins > 1e-13 * sizes), margins, sizes / 100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entries(_Estimate):
+    """A number for each name."""
+
+    heading: str  # what the names are names of
+    are_shares: bool = False
+    curves: Curves | None = None
+    spans: tuple[Floats, Floats] | None = None  # rows of (low, high): the estimate's, and the pooled ones
 
     def leading(self, most: int) -> Ints:
         """The entries to show when there is room for only so many, in their own order."""
@@ -52,8 +64,7 @@ class Entries:
 
     def errors(self, interval: tuple[Floats, Floats] | None) -> Floats:
         """For each entry, the size of a change that would matter. Entries in one unit share one."""
-        low, high = interval or (-np.inf, np.inf)
-        errors = _or_hundredth(np.minimum(high - self.estimate, self.estimate - low), self.estimate)
+        errors = self._margins(interval)
         if self.are_shares:
             return np.full_like(errors, errors[self.leading(1)[0]])
         return np.full_like(errors, np.median(errors)) if self.curves else errors
@@ -63,28 +74,16 @@ class Entries:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lines:
-    """Several regression lines, beside the one that pooling gives."""
+class Lines(_Estimate):
+    """A row of the estimate for each regression line. The names are the features', then the intercept's."""
 
-    title: str
-    names: Sequence[str]  # of the features, then of the intercept
-    estimate: Floats  # lines by names
-    pooled: Floats
-    audit: Audit
-    nest: Callable[[list[Any]], Any]
     shares: Floats  # of the sources, per line
     scales: Floats  # of the noise, per line
     assignment: Ints  # per source, its line, or -1
 
-    def errors(self) -> Floats:
-        """For each name, a change that is small beside the gaps between the lines."""
-        return _or_hundredth(np.ptp([*self.estimate, self.pooled], axis=0) / 10, self.pooled)
+    def errors(self, interval: tuple[Floats, Floats] | None) -> Floats:
+        """For each name, the size of a change that would matter."""
+        return np.median(self._margins(interval), axis=0)
 
 
 Answer = Entries | Lines
-
-
-def _or_hundredth(errors: Floats, values: Floats) -> Floats:
-    """A hundredth of the value stands in for an error that is unbounded, or mere rounding."""
-    sizes = np.where(values == 0, 1, np.abs(values))
-    return np.where(np.isfinite(errors) & (errors > 1e-13 * sizes), errors, sizes / 100)

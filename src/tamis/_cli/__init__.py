@@ -36,12 +36,10 @@ def _dispatch(words: list[str]) -> int:
 
             run(job, words)
     except CycloptsError as error:
-        quote = (
-            " Give one FILE; to read several, quote a pattern."
-            if isinstance(error, UnusedCliTokensError)
-            else ""
-        )
-        message = f"{' '.join(str(error).split())}{quote} See {' '.join(['tamis', *(error.command_chain or ())])} --help."
+        message, name = " ".join(str(error).split()), " ".join(["tamis", *(error.command_chain or ())])
+        if isinstance(error, UnusedCliTokensError):
+            message += " Give one FILE; to read several, quote a pattern."
+        message += f" See {name} --help."
     except InputError as error:
         message = str(error)
     except MemoryError:

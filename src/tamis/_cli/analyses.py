@@ -1,20 +1,20 @@
 """What each command asks of its table. A method is imported only by the command that uses it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tamis._answers import kinds
+from tamis._answers import classifiers, kinds
 from tamis._answers.records import Answer
 from tamis._answers.text import counted
 from tamis._cli.options import Job
 from tamis._cli.reading.dataset import Dataset
 from tamis._core.errors import InputError
 from tamis._core.rules import Rules
-from tamis._core.tables import Counts
+from tamis._core.tables import Counts, Rows
 from tamis._methods import attacks
 
 
@@ -79,6 +79,24 @@ def lines(data: Dataset, job: Job, rules: Rules) -> Analysis:
     return Analysis(data.table.rows(), partial(method, rules=rules, **settings), describe)
 
 
+def classify(data: Dataset, job: Job, rules: Rules) -> Analysis:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from tamis._estimators.classifier import FilteredClassifier
+
+    def method(rows: Rows) -> FilteredClassifier:
+        # Scaled, so that the model's mild penalty does not depend on the columns' units.
+        model = FilteredClassifier(make_pipeline(StandardScaler(), LogisticRegression()), **asdict(rules))
+        X = model._matrix(rows.values[:, :-1], reset=True)
+        model.feature_names_in_ = np.array(job.numbers, dtype=object)
+        return model._fit_rows(X, replace(rows, values=rows.values[:, -1:].astype(np.intp)))
+
+    describe = partial(classifiers.logistic, features=job.numbers, title=f"Logistic model of {job.label}")
+    return Analysis(data.table.rows(), method, describe)
+
+
 def graph(data: Dataset, job: Job, rules: Rules) -> Analysis:
     from tamis._methods.adjacency import from_edges
     from tamis._methods.graph import robust_edge_probability
@@ -94,7 +112,7 @@ def graph(data: Dataset, job: Job, rules: Rules) -> Analysis:
 
 
 def _in_order(counts: Counts, job: Job) -> tuple[Counts, bool]:
-    """Categories stay text, but those that read as numbers are put in order, as the library would have them."""
+    """Categories stay text, but those that read as numbers are put in the order of those numbers."""
     from tamis._methods.distribution import MANY_LEVELS, is_ordered
 
     ordered, n_rows = job.settings.get("ordered"), counts.cells.sizes.sum()

@@ -195,7 +195,7 @@ def regress(
     mixture
         Give every line that enough sources follow, and each source's line.
     min_share
-        With --list or --mixture: the smallest share of sources worth a line. [default: 0.1]
+        With --list or --mixture: the smallest share of sources worth a line. About a tenth, by default.
     no_intercept
         Hold the line to the origin.
     """
@@ -208,7 +208,7 @@ def regress(
         return Job("line", file, source, layout, shared, numbers, settings=settings)
     if layout.strata:
         raise InputError("--strata applies to one line. Leave it out, or run each stratum on its own.")
-    several = {"lines": "list" if as_list else "mixture", "min_share": min_share or 0.1}
+    several = {"lines": "list" if as_list else "mixture", "min_share": min_share or "auto"}
     return Job("lines", file, source, layout, shared, numbers, settings=settings | several)
 
 

@@ -16,6 +16,7 @@ from tamis.report.summary import Summary
 
 # What a spreadsheet would run as a formula. A signed number is harmless, and stays as it is.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
+_OTHER_FORMATS = {".gz", ".json", ".jsonl", ".parquet", ".tsv", ".xlsx"}
 _STREAMS = {0: "standard input", 1: "standard output"}
 
 
@@ -30,6 +31,8 @@ def check_outputs(files: Mapping[str, Path], inputs: Sequence[Path]) -> None:
             raise InputError(
                 f"{option} writes a file, so give it a name. For standard output there is --json."
             )
+        if option == "--audit" and path.suffix.lower() in _OTHER_FORMATS:
+            raise InputError(f"--audit writes CSV, not {path.suffix}. Name a .csv file, or use --json.")
         check_writable(path)
         if (owner := taken.setdefault(_identity(path), option)) != option:
             raise InputError(f"{option} {path} would overwrite {owner}. Name another file.")

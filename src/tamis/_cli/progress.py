@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from typing import Self
 
@@ -20,7 +20,7 @@ class Progress:
             from rich.console import Console
             from rich.live import Live
 
-            console = Console(stderr=True)
+            console = Console(stderr=True, highlight=False)
             self._live = Live(
                 console=console, get_renderable=self._line, transient=True, redirect_stdout=False
             )
@@ -32,8 +32,8 @@ class Progress:
             self._live.stop()
 
     @contextmanager
-    def stage(self, name: str, share_done: ShareDone) -> Iterator[None]:
-        """``share_done`` is asked from another thread, and never after the block, when its file may be closed."""
+    def stage(self, name: str, share_done: ShareDone) -> Generator[None]:
+        """``share_done`` is asked from another thread, but never after the block: its file may be closed."""
         self._stages.append((name, share_done))
         try:
             yield

@@ -53,7 +53,7 @@ def run(job: Job, words: list[str]) -> None:
                 },
             )
             # Rendered first, so that only a run that succeeds writes files.
-            text = summary.to_json() if outputs.json else terminal.render(summary)
+            text = summary.to_json() if outputs.json else terminal.render(summary, outputs)
             write_outputs(outputs, summary, data)
     terminal.emit(text)
 

@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tamis._answers.records import Curves, Entries
-from tamis._answers.text import numbers_to_within, visible
+from tamis._answers.text import counted, numbers_to_within, visible
+from tamis._cli.options import Outputs
 from tamis._core.audit import Verdict
 from tamis.report import estimates, sources
 from tamis.report.sections import Grid, Section
@@ -23,11 +24,11 @@ PICTURE_WIDTH, PICTURE_HEIGHT = 64, 3
 COLOURS = {Verdict.CONSISTENT: "green", Verdict.FILTERED: "cyan"}
 
 
-def render(summary: Summary) -> str:
+def render(summary: Summary, outputs: Outputs) -> str:
     console = Console()
     console.width = min(console.width, WIDEST) if console.is_terminal else WIDEST
     with console.capture() as captured:
-        for part in _parts(summary):
+        for part in _parts(summary, outputs):
             console.print(part)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
@@ -38,7 +39,7 @@ def emit(text: str) -> None:
     print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
-def _parts(summary: Summary) -> Iterator[RenderableType]:
+def _parts(summary: Summary, outputs: Outputs) -> Iterator[RenderableType]:
     answer, audit = summary.answer, summary.answer.audit
     estimate = estimates.estimate_section(summary, summary.settings.get("k", MOST_ENTRIES))
     yield from _section(Section(answer.title, estimate.grid, [*estimate.notes, *sources.size_cap(audit)]))
@@ -60,7 +61,11 @@ def _parts(summary: Summary) -> Iterator[RenderableType]:
         yield from _section(
             Section(drill.title, drill.grid, [*drill.notes, sources.drill_outcome(summary.drill)])
         )
-    yield _facts({name: _text(fact) for name, fact in sources.input_facts(summary.input).items()})
+    facts = sources.input_facts(summary.input)
+    facts |= {option.strip("-").title(): str(path) for option, path in outputs.files().items()}
+    if outputs.cleaned:
+        facts["Cleaned"] += f", without {counted(int((audit.flagged | audit.excluded).sum()), 'source')}"
+    yield _facts({name: _text(fact) for name, fact in facts.items()})
 
 
 def _section(section: Section) -> Iterator[RenderableType]:
@@ -99,7 +104,7 @@ def _picture(curves: Curves) -> Iterator[RenderableType]:
         for floor in reversed(range(PICTURE_HEIGHT)):
             bars = "".join(BLOCKS[height] for height in np.clip(row - 8 * floor, 0, 8))
             yield Text.assemble(f"{'' if floor else label:10}", (bars, colour), no_wrap=True)
-    low, high = map(numbers_to_within(np.ptp(curves.x) / 10), curves.x[[0, -1]])
+    low, high = map(numbers_to_within(float(np.ptp(curves.x)) / 10), curves.x[[0, -1]])
     yield Text(f"{'':10}{low}{high:>{PICTURE_WIDTH - len(low)}}", "dim")
     yield Text(f"{'':10}{curves.caption}\n" if curves.caption else "", "dim")
 

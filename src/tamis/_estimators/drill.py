@@ -44,7 +44,7 @@ def _parts(model: Any, X: Any, y: Any, beside: tuple[Any, Any, Any]) -> tuple[An
     """The data as a table, the way from a table to a fit, and the attacks that suit it."""
     if not isinstance(model, RobustDistribution | RobustMean | RobustRegressor):
         raise InputError(
-            f"A drill takes a RobustDistribution, RobustMean or RobustRegressor, not a {type(model).__name__}."
+            f"Drill a RobustDistribution, RobustMean or RobustRegressor, not a {type(model).__name__}."
         )
     copy = clone(model)
     if isinstance(copy, RobustDistribution):

@@ -105,7 +105,7 @@ def _two_figures(value: float) -> float:
 
 
 def _recruit(table: Counts | Rows, fit: Fit, share: float) -> Ints:
-    """Sources evenly spaced by size, then by content: a typical bloc, which no renaming or seed can change."""
+    """Sources evenly spaced by size, then by content: a typical bloc, whatever the sources are called."""
     if not 0 < share < 0.5:
         raise InputError(f"The bloc's share must lie between 0 and 0.5, such as 0.2, not {share!r}.")
     audit = fit.audit

@@ -1,4 +1,4 @@
-"""Pictures of a fit, on Matplotlib axes. Each function takes ``ax=``, or makes a figure, and returns the axes."""
+"""Pictures of a fit. Each function draws on ``ax=``, or on a new figure, and returns the axes."""
 
 from tamis.plot._drill import drill
 from tamis.plot._estimate import estimate

@@ -20,18 +20,26 @@ MOST_COLOURS = 10
 
 
 def estimate(
-    model: Any, ax: Axes | None = None, *, level: float = 0.95, names: Sequence[str] | None = None
+    model: Any,
+    ax: Axes | None = None,
+    *,
+    level: float = 0.95,
+    names: Sequence[str] | None = None,
+    X: Any = None,
 ) -> Axes:
     """A fitted model's estimate, with its interval at ``level``, beside what pooling every row gives.
 
     Shares are drawn as bars and a density as a curve. Means, coefficients and lines get a row each, on its
     own scale, since their units differ. ``names`` labels the columns of a model that was fitted on an array.
+    A `FilteredClassifier` that is not logistic is compared by its predictions for the rows ``X``.
     """
-    answer, ax = answer_of(model, names), prepare(ax)
+    answer, ax = answer_of(model, names, X), prepare(ax)
     if isinstance(answer, Lines):
-        _lines(ax, answer)
+        _lines(ax, answer, level)
     elif answer.curves:
         _curves(ax, answer.curves)
+    elif answer.spans:
+        _spans(ax, answer.spans)
     else:
         low, high = answer.interval(level) if answer.interval else (answer.estimate, answer.estimate)
         (_bars if answer.are_shares else _dots)(ax, answer, low, high)
@@ -61,6 +69,18 @@ def _curves(ax: Axes, curves: Curves) -> None:
     legend_above(ax)
 
 
+def _spans(ax: Axes, spans: tuple[Floats, Floats]) -> None:
+    ends = np.concatenate(spans).ravel()
+    ends = ends[np.isfinite(ends)] if np.isfinite(ends).any() else np.zeros(1)
+    margin = np.ptp(ends) / 5 or 1
+    limits = ends.min() - margin, ends.max() + margin
+    for row, own, colour in zip(_rows(ax, ["estimate", "pooled"], 2), spans, (ESTIMATE, POOLED), strict=True):
+        low, high = own.reshape(-1, 2).clip(*limits).T
+        ax.barh(np.full(len(low), row), high - low, 0.5, left=low, color=colour)
+    ax.set_xlim(limits)
+    ax.set_xlabel("Where the second class is predicted", color=MUTED)
+
+
 def _dots(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
     shown = answer.leading(MOST_SCALES)
     y = _rows(ax, [answer.names[i] for i in shown], len(answer.names))
@@ -75,7 +95,7 @@ def _dots(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
     legend_above(ax)
 
 
-def _lines(ax: Axes, answer: Lines) -> None:
+def _lines(ax: Axes, answer: Lines, level: float) -> None:
     y = _rows(ax, answer.names[:MOST_SCALES], len(answer.names))
     values = np.vstack([answer.estimate, answer.pooled])[:, :MOST_SCALES]
     places = _own_scales(ax, y, values)
@@ -85,7 +105,12 @@ def _lines(ax: Axes, answer: Lines) -> None:
         )
         ax.plot(places[i], y, "o-", color=colour, lw=0.8, ms=4 + 5 * np.sqrt(share), alpha=0.85, label=label)
     _pooled_marks(ax, places[-1], y)
-    for row, write in enumerate(map(numbers_to_within, answer.errors()[:MOST_SCALES])):
+    for row, write in enumerate(
+        map(
+            numbers_to_within,
+            answer.errors(answer.interval(level) if answer.interval else None)[:MOST_SCALES],
+        )
+    ):
         for end in {values[:, row].argmin(), values[:, row].argmax()}:
             _annotate(ax, write(values[end, row]), places[end, row], row, MUTED, above=True)
     legend_above(ax)

@@ -14,7 +14,7 @@ from tamis._core.audit import Audit, Axis
 from tamis.plot._style import ESTIMATE, FLAGGED, LITERAL, MUTED, POOLED, legend_above, prepare
 
 LIMITS = 2, 3  # honest standard deviations: the customary 95% and 99.8% funnels
-REACH = 6  # typical bands; sources beyond are drawn at the edge, so that one wild source cannot flatten the funnel
+REACH = 6  # typical bands; sources beyond are drawn at the edge, or one could flatten the funnel
 MOST_SHAPES = 1500  # more points are drawn as one image, which keeps an SVG small
 BAND_STEPS = 24
 LARGEST_DOT = 24
@@ -46,7 +46,7 @@ def funnel(model: Any, ax: Axes | None = None) -> Axes:
         if (shown := members[known]).any():
             look = {"s": size, "color": colour, "lw": 0, "rasterized": shown.sum() > MOST_SHAPES}
             _draw_points(ax, x[shown], y[shown], edge, label, look)
-    ax.set_ylim(np.clip(ax.get_ylim(), -1.08 * edge, 1.08 * edge))
+    ax.set_ylim(*np.clip(ax.get_ylim(), -1.08 * edge, 1.08 * edge))
     legend_above(ax, 4, markerscale=np.sqrt(LARGEST_DOT / size))
     return ax
 

@@ -19,6 +19,7 @@ def html(
     *,
     title: str | None = None,
     names: Sequence[str] | None = None,
+    X: Any = None,
     level: float = 0.95,
     hidden_share: float = 0.1,
     drill: Drill | None = None,
@@ -29,13 +30,14 @@ def html(
     ----------
     title : what was estimated.
     names : the columns of a model that was fitted on an array.
+    X : for a `FilteredClassifier` that is not logistic, rows on which to compare its predictions.
     level : of the confidence intervals.
     hidden_share : the share of undetected bad sources whose effect is bounded.
     drill : a result of `tamis.drill`, to include.
     """
     from tamis.report.page import render
 
-    answer, estimator = answer_of(model, names), fitted(model)
+    answer, estimator = answer_of(model, names, X), fitted(model)
     rows = {"rows_used": int(answer.audit.n_rows.sum()), "rows_dropped": answer.audit.dropped}
     settings = estimator.get_params(deep=False) | {"level": level, "hidden_share": hidden_share}
     answer = replace(answer, title=title or answer.title)

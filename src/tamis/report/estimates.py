@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis._answers.records import Entries, Lines
-from tamis._answers.text import number, numbers_to_within, visible
+from tamis._answers.records import Lines
+from tamis._answers.text import number, numbers_to_within, some, visible
 from tamis.report.sections import Grid, Section, left_out
 from tamis.report.summary import Summary
 
@@ -16,7 +16,7 @@ MOST_SPELT_OUT = 3  # entries in one sentence
 def estimate_section(summary: Summary, most: int) -> Section:
     answer = summary.answer
     if isinstance(answer, Lines):
-        return _lines(answer)
+        return _lines(summary, answer)
     shown, bound, errors = answer.leading(most), summary.hidden_bias, answer.errors(summary.interval)
     header = [answer.heading, "Estimate", f"{100 * summary.level:g}% interval", "Pooled", "Hidden bias"]
     rows = []
@@ -39,11 +39,8 @@ def effect(summary: Summary) -> str:
     """What filtering changed most."""
     answer = summary.answer
     if isinstance(answer, Lines):
-        return (
-            f"The sources follow {len(answer.shares)} lines."
-            if len(answer.shares) > 1
-            else "One line was found."
-        )
+        shares = some([f"{share:.0%}" for share in answer.shares])
+        return f"Share of the sources on each line: {shares}. Pooling every row gives a single line for all."
     gaps, errors = np.abs(answer.estimate - answer.pooled), answer.errors(summary.interval)
     i = int(np.argmax(gaps / gaps.max() / errors)) if gaps.max() else 0
     write = answer.writer(errors[i])
@@ -57,22 +54,20 @@ def effect(summary: Summary) -> str:
 
 def hidden_bias(summary: Summary) -> str:
     """What could have been missed, so that "nobody flagged" never reads as "clean"."""
-    bound, condition = (
-        summary.hidden_bias,
-        f"If {100 * summary.hidden_share:g}% of the sources were bad and went unnoticed",
-    )
+    answer, bound = summary.answer, summary.hidden_bias
     if bound is None:
-        return "Bad sources that stay close to the rest cannot be seen, and their effect here has no stated bound."
+        return "Bad sources that stay close to the rest go unnoticed. No bound is known on their effect here."
+    whose = "a line's" if isinstance(answer, Lines) else "the"
+    share = f"{100 * summary.hidden_share:g}% of {whose} sources"
+    opening = f"If {share} were bad and went unnoticed, they could have moved"
     if not np.isfinite(bound).all():
-        return f"{condition}, they could have moved the estimate by any amount: too few sources remain."
-    if bound.ndim:
-        pairs = zip(summary.answer.names[:MOST_SPELT_OUT], bound, strict=False)
-        amounts = ", ".join(f"“{visible(name, 60)}” by up to {number(amount)}" for name, amount in pairs)
-        return f"{condition}, they could have moved {amounts}{', and so on' * (len(bound) > MOST_SPELT_OUT)}."
-    what = "the share of any group of values" if summary.answer.estimate.size > 1 else "the estimate"
-    return (
-        f"{condition}, they could have moved {what} by up to {number(100 * float(bound))} percentage points."
-    )
+        return f"{opening} the estimate by any amount, since too few others would remain."
+    if not bound.ndim:
+        what = "the share of any group of values" if answer.estimate.size > 1 else "the estimate"
+        return f"{opening} {what} by up to {number(100 * float(bound))} percentage points."
+    pairs = zip(answer.names[:MOST_SPELT_OUT], np.atleast_2d(bound).max(axis=0), strict=False)
+    amounts = ", ".join(f"“{visible(name, 60)}” by up to {number(amount)}" for name, amount in pairs)
+    return f"{opening} {amounts}{', and so on' * (len(answer.names) > MOST_SPELT_OUT)}."
 
 
 def _span(write: Callable[[float], str], low: float, high: float) -> str:
@@ -81,16 +76,25 @@ def _span(write: Callable[[float], str], low: float, high: float) -> str:
     return f"up to {write(high)}" if np.isfinite(high) else "unbounded"
 
 
-def _lines(answer: Lines) -> Section:
+def _lines(summary: Summary, answer: Lines) -> Section:
     n = len(answer.names)
     terms = [*range(min(n - 1, MOST_TERMS - 1)), n - 1]
-    values = np.vstack([answer.estimate, answer.pooled])[:, terms]
-    writers = [numbers_to_within(error) for error in answer.errors()[terms]]
-    cells = [[write(value) for write, value in zip(writers, line, strict=True)] for line in values]
+    writers = [numbers_to_within(error) for error in answer.errors(summary.interval)]
+    low, high = summary.interval or (answer.estimate, answer.estimate)
+
+    def row(i: int) -> list[str]:
+        cells = [
+            f"{writers[j](answer.estimate[i, j])} ± {writers[j]((high[i, j] - low[i, j]) / 2)}" for j in terms
+        ]
+        return [str(i + 1), f"{answer.shares[i]:.1%}", *cells, number(answer.scales[i])]
+
+    header = ["Line", "Sources", *(visible(answer.names[j], 40) for j in terms), "Noise"]
     rows = [
-        [str(i + 1), f"{share:.1%}", *cells[i], number(answer.scales[i])]
-        for i, share in enumerate(answer.shares)
+        *map(row, range(len(answer.shares))),
+        ["pooled", "", *(writers[j](answer.pooled[j]) for j in terms), ""],
     ]
-    header = ["Line", "Sources", *(answer.names[j] for j in terms), "Noise"]
-    grid = Grid(header, [*rows, ["pooled", "", *cells[-1], ""]], "<" + ">" * (len(header) - 1))
-    return Section("Estimate", grid, left_out(n, len(terms), "terms", "--json"))
+    notes = [
+        f"The margins are {100 * summary.level:g}% intervals.",
+        *left_out(n, len(terms), "terms", "--json"),
+    ]
+    return Section("Estimate", Grid(header, rows, "<" + ">" * (len(header) - 1)), notes)

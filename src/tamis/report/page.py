@@ -42,7 +42,7 @@ def render(summary: Summary) -> str:
         summary=summary,
         title=answer.title,
         audit=audit,
-        headline=sources.headline(audit),
+        headline=sources.headline(answer),
         effect=" ".join([estimates.effect(summary), *sources.size_cap(audit)]),
         hidden_bias=estimates.hidden_bias(summary),
         flagged_rows=audit.n_rows[audit.flagged].sum() / audit.n_rows.sum(),
@@ -64,6 +64,8 @@ def _height(summary: Summary) -> float:
     answer = summary.answer
     if isinstance(answer, Entries) and answer.curves:
         return INCHES[1]
+    if isinstance(answer, Entries) and answer.spans:
+        return INCHES[1] / 2
     per_row = 0.4 if isinstance(answer, Entries) and answer.are_shares else 0.65
     return min(0.9 + per_row * len(answer.names), 4.4)
 

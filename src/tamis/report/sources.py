@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tamis._answers.records import Answer, Lines
 from tamis._answers.text import counted, number, some
 from tamis._core.audit import Audit, Verdict
 from tamis._methods.drill import Drill, Trial
@@ -13,16 +14,22 @@ from tamis.report.sections import Grid, Section, left_out
 NOTABLE_CAP = 0.02  # of all the weight
 
 
-def headline(audit: Audit) -> str:
+def headline(answer: Answer) -> str:
     """The verdict in one sentence."""
+    audit = answer.audit
     flagged, total = int(audit.flagged.sum()), counted(len(audit), "source")
     match audit.verdict:
         case Verdict.SPLIT:
             return "The sources fall into two camps, too close in size to call."
         case Verdict.INCONCLUSIVE:
             return "This data does not settle which sources are sound."
+        case _ if isinstance(answer, Lines):
+            lines = "one line" if len(answer.shares) == 1 else f"one of {len(answer.shares)} lines"
+            return f"{np.count_nonzero(answer.assignment >= 0):,} of {total} follow {lines}."
+        case _ if flagged == 1:
+            return f"One of {total} stands apart and is left out."
         case _ if flagged:
-            return f"{flagged:,} of {total} {'stands apart and is' if flagged == 1 else 'stand apart and are'} left out."
+            return f"{flagged:,} of {total} stand apart and are left out."
         case Verdict.FILTERED:
             return f"Some of the {total} count for less, but none is flagged."
         case _:
@@ -37,10 +44,8 @@ def size_cap(audit: Audit) -> list[str]:
     held, given = uncapped[capped].sum(), audit.weight[capped].sum()
     if held - given < NOTABLE_CAP:
         return []
-    return [
-        f"Size is capped: {held:.0%} of the kept rows come from {counted(int(capped.sum()), 'very large source')}, "
-        f"but count for {given:.0%}."
-    ]
+    giants = counted(int(capped.sum()), "very large source")
+    return [f"Size is capped: {held:.0%} of the kept rows come from {giants}, and count for {given:.0%}."]
 
 
 def flagged_section(audit: Audit, most: int) -> Section:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tamis import __version__
-from tamis._answers.records import Answer, Entries, Lines
+from tamis._answers.records import Answer, Lines
 from tamis._core.arrays import Floats
 from tamis._methods.drill import Drill
 
@@ -27,15 +27,12 @@ class Summary:
 
     @cached_property
     def interval(self) -> tuple[Floats, Floats] | None:
-        answer = self.answer
-        return answer.interval(self.level) if isinstance(answer, Entries) and answer.interval else None
+        return self.answer.interval(self.level) if self.answer.interval else None
 
     @cached_property
     def hidden_bias(self) -> Floats | None:
         """One number, which is a share, or else one for each entry in its own unit."""
-        if not isinstance(self.answer, Entries) or self.answer.hidden_bias is None:
-            return None
-        return np.asarray(self.answer.hidden_bias(self.hidden_share))
+        return np.asarray(self.answer.hidden_bias(self.hidden_share)) if self.answer.hidden_bias else None
 
     def source_columns(self) -> dict[str, list[Any]]:
         """The audit, with None for a score that is not finite. Lines are numbered from 1."""
@@ -64,21 +61,29 @@ class Summary:
         return json.dumps(record, allow_nan=False, default=_strict)
 
     def _estimates(self) -> dict[str, Any]:
-        answer = self.answer
-
-        def nested(values: Floats) -> Any:
-            return answer.nest(_strict(values)) if values.ndim else _strict(values)
-
-        record = {"estimate": None, "pooled": nested(answer.pooled), "interval": None, "hidden_bias": None}
+        answer, interval, hidden = self.answer, None, None
+        estimate = self._nested(answer.estimate)
         if isinstance(answer, Lines):
-            lines = zip(answer.estimate, answer.shares.tolist(), _strict(answer.scales), strict=True)
-            return record | {"estimate": [nested(line) | {"share": p, "scale": s} for line, p, s in lines]}
+            lines = zip(estimate, answer.shares.tolist(), _strict(answer.scales), strict=True)
+            estimate = [line | {"share": share, "scale": scale} for line, share, scale in lines]
         if self.interval:
-            low, high = map(nested, self.interval)
-            record["interval"] = {"level": self.level, "low": low, "high": high}
+            low, high = map(self._nested, self.interval)
+            interval = {"level": self.level, "low": low, "high": high}
         if self.hidden_bias is not None:
-            record["hidden_bias"] = {"share": self.hidden_share, "bound": nested(self.hidden_bias)}
-        return record | {"estimate": nested(answer.estimate), **answer.facts}
+            hidden = {"share": self.hidden_share, "bound": self._nested(self.hidden_bias)}
+        pooled = self._nested(answer.pooled)
+        return {
+            "estimate": estimate,
+            "pooled": pooled,
+            "interval": interval,
+            "hidden_bias": hidden,
+            **answer.facts,
+        }
+
+    def _nested(self, values: Floats) -> Any:
+        if values.ndim == 2:
+            return [self._nested(row) for row in values]
+        return self.answer.nest(_strict(values)) if values.ndim else _strict(values)
 
     def _strata(self) -> list[dict[str, Any]] | None:
         if (strata := self.answer.audit.strata) is None:
