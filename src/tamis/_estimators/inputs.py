@@ -17,7 +17,7 @@ from tamis._methods.labelling.sampling import draw, fingerprints
 
 SAMPLE_ROWS = 20_000  # the reference's own error is then small beside that of a source with a few hundred
 MOST_FEATURES = 32  # wider inputs are tested along this many principal axes, and by the reference's scores
-REGIONS = 16  # a source of 100 rows has a handful in each
+REGIONS = 16  # a source of 100 rows has a handful in each, and about one in the smallest
 LEAF_ROWS = 40  # a leaf's share of a class is then known to within 0.08
 REACH = 5  # standardised features are cut off here, so that no wild row makes a gradient
 
@@ -55,7 +55,9 @@ class Inputs:
         if X.shape[1] > MOST_FEATURES:
             with np.errstate(invalid="ignore", divide="ignore"):  # it divides by a variance that may be 0
                 axes = TruncatedSVD(min(MOST_FEATURES, len(labels)), random_state=0).fit(scaled).components_
-        tree = DecisionTreeClassifier(max_leaf_nodes=REGIONS, min_samples_leaf=LEAF_ROWS, random_state=0)
+        tree = DecisionTreeClassifier(
+            max_leaf_nodes=REGIONS, min_samples_leaf=max(LEAF_ROWS, len(labels) // 100), random_state=0
+        )
         tree.fit(_narrow(scaled, axes), labels, sample_weight=weights)
         regions = _name_regions(tree.tree_, names if axes is None else None, centre, spread)
         return cls(centre, spread, axes, tree, regions)

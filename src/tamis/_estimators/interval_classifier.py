@@ -1,5 +1,6 @@
 """The best union of intervals on one feature, from the sources whose labels agree."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -84,7 +85,9 @@ class IntervalClassifier(SourceClassifier):
         if rules.identical:
             self._filter = JointFilter.fit(X, rows, classes, rules)
         else:
-            self._filter = LabelFilter.fit(X, rows, classes, rules, self._feature_names())
+            # Sources with other inputs stand apart jointly too, so that filter only names suspects.
+            lead = JointFilter.fit(X, rows, classes, replace(rules, trusted=None)).audit.trust
+            self._filter = LabelFilter.fit(X, rows, classes, rules, self._feature_names(), lead)
         audit, x, positive = self._filter.audit, X[:, 0], rows.values[:, -1] == 1
         weights = (audit.trust * ratio(rows.cells.capped, rows.cells.n_rows))[rows.source] * rows.multiplicity
         self.intervals_, self.pooled_ = (

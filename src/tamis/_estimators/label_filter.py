@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tamis._core.arrays import Labels
+from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.audit import Audit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
@@ -40,15 +40,27 @@ class LabelFilter:
     classes: Labels
 
     @classmethod
-    def fit(cls, X: Any, rows: Rows, classes: Labels, rules: Rules, names: Sequence[str]) -> Self:
+    def fit(
+        cls,
+        X: Any,
+        rows: Rows,
+        classes: Labels,
+        rules: Rules,
+        names: Sequence[str],
+        lead: Floats | None = None,
+    ) -> Self:
+        """``lead`` is a first guess at each source's trust. It shapes the first reference, and nothing else."""
         cells, labels = rows.cells, rows.values[:, -1]
         sample, weights = draw_sample(X, rows)
-        say = 1.0 * ~rules.overrides(cells.ids)[1]
+        say = 1.0 * ~rules.overrides(cells.ids)[1] if lead is None else lead
         inputs = Inputs.of(X[sample], labels[sample], weights, names)
         view = inputs.read(X, rows)
+        seen = view.take(sample)
         for _ in range(2):
             heard = weights * np.maximum(say, FAINT)[rows.source[sample]]
-            reference = Reference.fit(view.take(sample), labels[sample], len(classes), heard)
+            reference = Reference.fit(
+                seen, labels[sample], len(classes), _refilled(heard, weights, seen.region)
+            )
             gradients = Gradients.of(rows, reference.forecast(view), (sample, heard))
             # Each pass starts from full trust, so those who only seemed odd beside a spoilt reference come back.
             audit = sift(LabelFinder(gradients, classes), cells, rules)
@@ -60,3 +72,8 @@ class LabelFilter:
     def screen(self, X: Any, rows: Rows, rules: Rules) -> Audit:
         new = Gradients.of(rows, self.reference.forecast(self.inputs.read(X, rows)), self.gradients.scale)
         return screen(LabelFinder(self.gradients.join(new), self.classes), self.audit, rows.cells, rules)
+
+
+def _refilled(heard: Floats, weights: Floats, region: Ints) -> Floats:
+    """Gives each region its whole weight back, so that none is too faint for the reference to learn."""
+    return heard * np.bincount(region, weights)[region] / np.bincount(region, heard)[region]

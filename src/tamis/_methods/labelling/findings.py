@@ -31,32 +31,32 @@ class LabelFinder:
     classes: Labels
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+        oddness = self._oddness(trust)
         if suspects is None:
             yield from self._one_label(trust)
-            yield self._agreement(trust)
+            yield self._agreement(trust, oddness)
         cells, label = self.gradients.cells, "how labels depend on the inputs"
-        exposure = ratio(cells.total(self.gradients.exposure), cells.n_rows)
-        exposure = np.maximum(exposure / max(median(exposure, trust), 1e-9), LEAST_EXPOSURE)
-        exposure *= 1 + cells.capped * self._misfit(trust)
+        exposure = np.maximum(ratio(cells.total(self.gradients.exposure), cells.n_rows), LEAST_EXPOSURE)
+        # Odd inputs may put all of a source's noise in one direction, where it can reach a typical row's.
+        exposure += oddness * (1 - exposure + cells.capped * MISFIT**2)
         findings = vector_findings(
             self.gradients.means, cells, trust, suspects, lambda _: (label, self._describe_region), exposure
         )
         yield from (_far_side(finding, trust) if finding.rough else finding for finding in findings)
 
-    def _misfit(self, trust: Floats) -> Floats:
-        """The squared bias, in a row's variance, that the reference's own error may give each source.
+    def _oddness(self, trust: Floats) -> Floats:
+        """From 0 to 1, how far each source's inputs are from the usual: a chi-squared distance over the regions.
 
-        That error is common to sources with the same inputs, and cancels. It shows as far as their inputs differ,
-        by the chi-squared distance between their spreads over the regions.
+        The reference's own error cancels between sources with the same inputs, and shows as far as they differ.
         """
         cells = self.gradients.cells
         rows = cells.total(self.gradients.local[:, :, 0, 0].astype(float))
         shares = ratio(rows, cells.n_rows[:, None])
         usual = np.average(shares, axis=0, weights=trust * cells.voice)
         distance = ((shares - usual) ** 2) @ ratio(1, usual) - ratio(len(usual) - 1, cells.n_rows)
-        return MISFIT**2 * np.clip(distance, 0, 1)
+        return np.clip(distance, 0, 1)
 
-    def _agreement(self, trust: Floats) -> Finding:
+    def _agreement(self, trust: Floats, oddness: Floats) -> Finding:
         """How much less steeply than its peers' a source's labels follow the reference. Flipped labels fall most."""
         cells = self.gradients.cells
         gradient, information, variance = self.gradients.slope.T
@@ -69,7 +69,7 @@ class LabelFinder:
         gap = gradient - information * ratio(*peers)
         variance = variance + information**2 * ratio(1, peers[1])
         gap, information, variance = (cells.total(compared * part) for part in (gap, information, variance))
-        widening = ratio(cells.n_rows, cells.capped) + cells.n_rows * self._misfit(trust)
+        widening = ratio(cells.n_rows, cells.capped) + cells.n_rows * oddness * MISFIT**2
         error = ratio(np.sqrt(variance * widening), information)
         label = "how well labels agree with the other sources' model"
         return Finding(
