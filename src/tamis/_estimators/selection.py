@@ -22,7 +22,7 @@ class RobustSelection(ColumnEstimator):
     ----------
     best_index_ : the place of the nearest candidate in the list.
     distances_, pooled_ : each candidate's largest error in the probability of a set on which two
-        candidates disagree, from the trusted sources and from every row. It is at most the total variation.
+        candidates disagree, or of a half-line, from the trusted sources and from every row.
     audit_ : the `Audit` of the sources.
 
     Examples

@@ -51,7 +51,7 @@ class RobustTopK(SourceEstimator):
     def fit(
         self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None
     ) -> Self:
-        """Fits one column of hashable values. ``counts`` repeats rows; sources are compared within ``strata``."""
+        """Fits one column of hashable values. ``counts`` repeats rows; ``strata`` names the peers."""
         return self._fit_counts(
             self._categories(self._column(X, reset=True), sources, counts, strata).counts()
         )
@@ -63,7 +63,7 @@ class RobustTopK(SourceEstimator):
     def fit_frame(
         self, frame: Any, *, source: str, value: str, count: str | None = None, strata: str | None = None
     ) -> Self:
-        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame. Only counts leave the engine."""
+        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame, counted in its engine."""
         return self._fit_counts(frame_table(frame, source, [value], count, strata).counts())
 
     def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:

@@ -61,7 +61,7 @@ class Spread:
         return type(self)(self.values[start:stop], below / below[-1:])
 
     def edges(self, n_bins: int = FINE_BINS) -> Floats:
-        """Edges of bins of about equal mass, finer in the tails, from below the least value to above the last.
+        """Edges of bins of about equal mass, finer in the tails, that enclose all the values.
 
         A value that fills a bin gets its own. An edge lies half-way between two values, so whole
         numbers get bins of whole width, unless the space between them is a void, which gets a bin too.
@@ -121,7 +121,7 @@ class Fence:
         return cls(low, high, float(2 ** np.floor(np.log2(typical))))
 
     def edges(self, spread: Spread, n_bins: int = FINE_BINS) -> Floats:
-        """The edges for the values inside, then doubling steps out to the fence, for rows not in the sample."""
+        """Edges for the values inside, then doubling steps out to the fence for rows not yet seen."""
         inner = spread.within(self.low, self.high).edges(n_bins)
         if not len(inner):
             return inner

@@ -61,11 +61,11 @@ class DensityFit(Fit):
         path = weight[:, None] * self.influence
         path = ratio(path, np.linalg.norm(path, axis=0))
         length = np.arccos(np.sum(path[:, 1:] * path[:, :-1], axis=0).clip(-1, 1)).sum()
-        freedom = max(1 / (weight @ weight) - 1, 1)
+        freedom = max(1 / float(weight @ weight) - 1, 1.0)
 
         def excess(reach: float) -> float:
             crossings = length / np.pi * (1 + reach**2 / freedom) ** (-freedom / 2)
-            return 2 * stdtr(freedom, -reach) + crossings - (1 - level)
+            return float(2 * stdtr(freedom, -reach) + crossings - (1 - level))
 
         return float(brentq(excess, 0, 2 * super().critical_value(1 - (1 - level) / GRID)))
 
@@ -138,7 +138,7 @@ def _finder(counts: Counts, edges: Floats, trust: Floats, rules: Rules) -> Finde
     def find(trust: Floats, suspects: Floats | None) -> Iterable[Finding]:
         if suspects is not None:
             return intervals(trust, suspects)
-        return chain(faults.impossible(), intervals(trust, None), faults.stuck(trust))
+        return chain(faults.impossible(trust), intervals(trust, None), faults.stuck(trust))
 
     return find
 

@@ -31,9 +31,9 @@ class Faults:
         # The root of the chance that two of a cell's rows share a bin; about the share of a dominant value.
         self.sameness = np.sqrt(ratio(counts.table.power(2).sum(axis=1) - sizes, sizes * (sizes - 1)))
 
-    def impossible(self) -> Iterator[Finding]:
-        """Having any row beyond the fence."""
-        if self.strays.any():
+    def impossible(self, trust: Floats) -> Iterator[Finding]:
+        """Having any row beyond the fence, unless most sources do."""
+        if self.strays.any() and trust @ (self.strays > 0) < trust.sum() / 2:
             error = np.where(self.cells.n_rows > 0, CERTAIN, np.inf)
             yield Finding(
                 "having impossibly far values", 1.0 * (self.strays > 0), error, self._describe_strays

@@ -41,7 +41,9 @@ def interval_finder(
     name = name or _between(counts)
     mass = column_mass(counts, counts.cells.voice * (1 if trust is None else trust))
     positions = counts.categories if counts.categories.dtype.kind in "iuf" else np.arange(len(mass))
-    scores, starts, step = np.unique(level_scores(positions, mass), return_index=True, return_inverse=True)
+    scores, starts, step = np.unique(
+        level_scores(1.0 * positions, mass), return_index=True, return_inverse=True
+    )
     scored = Shares(replace(merged(counts, step), categories=scores), _unions(name, np.r_[starts, len(mass)]))
     return Intervals(_scales(counts, mass, name), scored, identical)
 
@@ -95,7 +97,7 @@ def column_mass(counts: Counts, weights: Floats) -> Floats:
 
 
 def sharpest(findings: Iterable[Finding], trust: Floats, suspects: Floats) -> list[Finding]:
-    """The one finding, if there is any, along which the suspects lie farthest out of the trusted sources' spread."""
+    """The one finding, if any, along which the suspects lie farthest beyond the trusted sources' spread."""
 
     def separation(finding: Finding) -> float:
         z = finding.straighten(finding.deviation) / finding.error

@@ -12,7 +12,6 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask, median
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 from tamis._core.shares import Comparison, Shares, percent
 from tamis._core.spectrum import DENSE
 
@@ -35,8 +34,9 @@ def level_scores(positions: Floats, mass: Floats) -> Ints:
     ends = gap[[max(min(low, middle - 1), 0), min(max(high, middle + 1), len(gap) - 1)]]
     short, long = ends[np.argsort(np.abs(ends))]
     with np.errstate(over="ignore"):
-        if bend := float(np.sign(long) * (ratio(1, abs(short)) - ratio(1, abs(long))) * (short != 0)):
-            gap = np.where(np.sign(gap) == np.sign(long), np.log1p(np.abs(gap * bend)) / bend, gap)
+        if 0 < abs(short) < abs(long):
+            origin = np.sign(long) * abs(short) / (1 - abs(short / long))  # of the logarithm, mirrored
+            gap = np.where(np.sign(gap) == np.sign(long), origin * np.log1p(np.abs(gap / origin)), gap)
         unit = median(np.abs(gap), mass * (gap != 0)) or 1
         return np.rint(np.clip(gap / unit * STEPS, 1 - DENSE // 2, DENSE // 2 - 1)).astype(np.intp)
 

@@ -56,10 +56,15 @@ class Density:
     def pieces(self) -> PPoly:
         """The density in the data's own units. It is NaN outside its pieces."""
         scaled = self._scaled
-        powers = np.arange(len(scaled.c), 0, -1)[:, None]
-        return PPoly(
-            np.ldexp(scaled.c, -powers * round(np.log2(self.unit))), scaled.x * self.unit, extrapolate=False
-        )
+        exponents = np.arange(len(scaled.c), 0, -1)[:, None] * round(np.log2(self.unit))
+        with np.errstate(over="ignore"):
+            coefficients = np.ldexp(scaled.c, -exponents)
+        if not np.allclose(np.ldexp(coefficients, exponents), scaled.c, atol=0):
+            raise InputError(
+                f"Polynomials in values of about {self.unit:.0e} have coefficients that no float can hold. "
+                "Rescale the values, or use pdf, cdf and quantile, which need no coefficients."
+            )
+        return PPoly(coefficients, scaled.x * self.unit, extrapolate=False)
 
     def __repr__(self) -> str:
         return f"Density(from {self.edges[0]:.6g} to {self.edges[-1]:.6g}, degree at most {self.degree})"

@@ -57,9 +57,11 @@ class Candidates:
         return self.masses[first] > self.masses[others] + TIED
 
     def distances(self, shares: Floats) -> tuple[Floats, Mask]:
-        """Each candidate's largest gap from these shares over every pair's sets, and the set where it lies."""
+        """Each candidate's largest gap from these shares over every pair's sets, and that set."""
         gaps, everyone = self.masses - shares, np.arange(len(self.masses))
-        largest, where = np.zeros(len(gaps)), np.zeros(gaps.shape, dtype=bool)
+        # Half-lines count too, so that a misfit shows even where all the candidates share it.
+        below = np.abs(np.cumsum(gaps, axis=1))
+        largest, where = below.max(axis=1), np.arange(len(shares)) <= below.argmax(axis=1)[:, None]
         for first in everyone:
             sets = self.sets(first, everyone)
             on_sets = np.abs(gaps @ sets.T)

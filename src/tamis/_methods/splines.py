@@ -78,7 +78,7 @@ class _Spline:
     def pieces(self) -> PPoly:
         order, sequence = self.degree + 1, self.sequence
         heights = self.rows / self.rows.sum() * order / (sequence[order:] - sequence[:-order])
-        pieces = PPoly.from_spline(BSpline(sequence, heights, self.degree))
+        pieces = PPoly.from_spline((sequence.astype(np.float64), heights.astype(np.float64), self.degree))
         return PPoly(pieces.c[:, np.diff(pieces.x) > 0], np.unique(pieces.x), extrapolate=False)
 
     def knot_values(self) -> Floats:

@@ -69,17 +69,21 @@ def robust_top(counts: Counts, rules: Rules, k: int = 10) -> TopFit:
 
 
 def screen_top(fit: TopFit, new: Counts, rules: Rules) -> Audit:
-    """Audits new sources against a fit, on its contenders and on theirs."""
-    return screen(_finder(fit.counts.join(new), len(fit.items)), fit.audit, new.cells, rules)
+    """Audits new sources against a fit, on its contenders and on what any one of them reports most."""
+    joined, k = fit.counts.join(new), len(fit.items)
+    scale = np.pad(new.cells.share_out(new.cells.capped) / new.cells.sizes, (len(fit.counts.cells.sizes), 0))
+    favourites = _largest((joined.table * scale[:, None]).max(axis=0).toarray(), k + RUNNERS_UP)
+    return screen(_finder(joined, k, favourites), fit.audit, new.cells, rules)
 
 
-def _finder(counts: Counts, k: int) -> Finder:
+def _finder(counts: Counts, k: int, *watched: Ints) -> Finder:
     size = counts.cells.capped
 
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         # The distrusted sources' favourites stay in view, since they are the evidence against them.
         others = (1 - trust) if suspects is None else suspects
-        items = np.union1d(*(_leaders(counts, size * side, k + RUNNERS_UP) for side in (trust, others)))
+        leaders = [_leaders(counts, size * side, k + RUNNERS_UP) for side in (trust, others)]
+        items = np.unique(np.concatenate([*leaders, *watched]))
         names = counts.categories[items]
         yield from Shares(_restricted(counts, items), lambda columns: _name(names, columns))(trust, suspects)
 
@@ -87,8 +91,11 @@ def _finder(counts: Counts, k: int) -> Finder:
 
 
 def _leaders(counts: Counts, weights: Floats, k: int) -> Ints:
-    """The k heaviest items that have any weight, heaviest first. Ties go by the items' own order."""
-    mass = column_mass(counts, weights)
+    return _largest(column_mass(counts, weights), k)
+
+
+def _largest(mass: Floats, k: int) -> Ints:
+    """The k heaviest items that have any mass, heaviest first. Ties go by the items' own order."""
     present = np.flatnonzero(mass)
     # Sums that differ by rounding alone are ties.
     mass = (mass[present] / mass.sum()).round(14)
