@@ -10,7 +10,6 @@ import zipfile
 from datetime import date
 from decimal import Decimal
 
-import duckdb
 import openpyxl
 import polars as pl
 import pyarrow as pa
@@ -20,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tamis._cli.reading import Options, limits, read
-from tamis._cli.reading.dataset import in_plain_words
+from tamis._cli.reading.database import connect, in_plain_words
 from tamis._core.errors import InputError
 
 HEADER = ["site", "answer", "temp"]
@@ -415,11 +414,18 @@ def test_cleaning_refuses_to_round_long_decimals(tmp_path):
         data.write_without([], tmp_path / "cleaned")
 
 
-def test_ctrl_c_stops_a_query():
-    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
-    with duckdb.connect() as db:
-        endless = db.sql("SELECT sum(range) FROM range(1e12::BIGINT)")
-        timer.start()
-        with pytest.raises(KeyboardInterrupt), in_plain_words():
-            endless.fetchnumpy()
-        db.interrupt()
+def test_ctrl_c_stops_a_query(tmp_path):
+    finished = []
+
+    def wait(db):
+        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        with in_plain_words():
+            finished.append(db.sql("SELECT sum(sin(range)) FROM range(2e9::BIGINT)").fetchall())
+
+    previous = signal.signal(signal.SIGINT, lambda *_: None)  # so that only the engine can stop the query
+    try:
+        with connect(tmp_path) as db, pytest.raises(KeyboardInterrupt):
+            wait(db)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert not finished

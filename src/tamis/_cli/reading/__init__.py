@@ -29,16 +29,13 @@ def read(
     from tempfile import TemporaryDirectory
 
     from tamis._cli.reading.columns import Column
-    from tamis._cli.reading.dataset import Dataset, in_plain_words
-    from tamis._cli.reading.stage import connect
+    from tamis._cli.reading.database import connect, in_plain_words
+    from tamis._cli.reading.dataset import Dataset
 
     values = {f"x{j}": name for j, name in enumerate(numbers)}
     names = {"source": source, **values, "label": label, "count": count, "stratum": strata}
     columns = [Column(role, name) for role, name in names.items() if name is not None]
     with TemporaryDirectory(prefix="tamis-") as scratch, connect(Path(scratch)) as db:
-        try:
-            with in_plain_words():
-                dataset = Dataset(str(file), columns, options or Options(), db, Path(scratch), edges=edges)
-            yield dataset
-        finally:
-            db.interrupt()  # after Ctrl-C, closing would wait for the query to end
+        with in_plain_words():
+            dataset = Dataset(str(file), columns, options or Options(), db, Path(scratch), edges=edges)
+        yield dataset

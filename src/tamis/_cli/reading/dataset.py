@@ -1,9 +1,6 @@
 """An opened input: its summaries, the record of how it was read, and its rows without some sources."""
 
-import gzip
-import zlib
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +10,7 @@ import numpy as np
 
 from tamis._cli.reading import numerals
 from tamis._cli.reading.columns import Column
+from tamis._cli.reading.database import in_plain_words
 from tamis._cli.reading.formats import open_files
 from tamis._cli.reading.options import Options
 from tamis._cli.reading.spelling import Spelling, is_total, quoted
@@ -160,26 +158,6 @@ class Dataset:
             if cell == text
         )
         return f"in column {quoted(column.name)}{next(places, '')}"
-
-
-@contextmanager
-def in_plain_words() -> Generator[None]:
-    """Turn what the libraries raise about a file into a message, and an interrupted query into Ctrl-C."""
-    try:
-        yield
-    except duckdb.InterruptException:
-        raise KeyboardInterrupt from None
-    except RuntimeError as error:
-        if isinstance(error.__cause__, KeyboardInterrupt) or str(error) == "Query interrupted":
-            raise KeyboardInterrupt from None
-        raise
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(f"The compressed file is damaged or cut short ({error}). Copy it again.") from None
-    except duckdb.OutOfMemoryException:
-        raise InputError("The summaries do not fit in memory. Use fewer sources or columns.") from None
-    except (duckdb.Error, OSError) as error:
-        cause = repr(str(error).splitlines()[0])
-        raise InputError(f"A file could not be read or written: {cause}. Check that it is whole.") from None
 
 
 def _agreed(files: list[dict[str, Any]]) -> dict[str, Any]:

@@ -12,20 +12,6 @@ from tamis._cli.reading.columns import Column
 from tamis._cli.reading.streams import literal
 
 
-def connect(scratch: Path) -> duckdb.DuckDBPyConnection:
-    """A database that downloads nothing, prints nothing, and spills to the scratch folder."""
-    db = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,  # or memory would grow with the input
-            "temp_directory": str(scratch / "spill"),
-        }
-    )
-    db.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false; SET TimeZone = 'UTC'")
-    return db
-
-
 def read_text(
     db: duckdb.DuckDBPyConnection,
     path: Path,
