@@ -1,14 +1,17 @@
 """Any scikit-learn classifier, fitted to the sources whose labels agree."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
+import narwhals as nw
 import numpy as np
+from scipy import sparse
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from tamis._core.arrays import Floats, Labels
 from tamis._core.errors import InputError
@@ -126,18 +129,30 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
 
     def _ask(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
-        if self._by_name:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        else:
-            X = self._matrix(X, reset=False)
-        return getattr(self.estimator_, method)(X)
+        numbers = self._matrix(X, reset=False)
+        missing = np.isnan(numbers.data if sparse.issparse(numbers) else numbers).any()
+        if missing and not get_tags(self.estimator_).input_tags.allow_nan:
+            warnings.warn(
+                "Missing entries of X were taken as their columns' medians.", UserWarning, stacklevel=3
+            )
+            return getattr(self.estimator_, method)(self._filled(X, numbers))
+        return getattr(self.estimator_, method)(X if self._by_name else numbers)
+
+    def _filled(self, X: Any, numbers: Any) -> Any:
+        """Rows with a missing entry are left out of a fit, but each row to predict needs an answer."""
+        medians = self._filter.inputs.centre
+        if sparse.issparse(numbers):
+            filled = numbers.copy()
+            filled.data = np.where(np.isnan(filled.data), medians[filled.indices], filled.data)
+            return filled
+        filled = np.where(np.isnan(numbers), medians, numbers)
+        if self._by_name and (frame := nw.from_native(X, eager_only=True, pass_through=True)) is not X:
+            return nw.from_numpy(filled, schema=frame.columns, backend=frame.implementation).to_native()
+        return filled
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags.sparse, tags.input_tags.allow_nan = (
-            inner.input_tags.sparse,
-            inner.input_tags.allow_nan,
-        )
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.input_tags.sparse, True
         if inner.classifier_tags:
             tags.classifier_tags = replace(inner.classifier_tags, multi_label=False)
         return tags

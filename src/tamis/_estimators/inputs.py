@@ -16,6 +16,7 @@ from tamis._core.tables import Rows, sample_quota
 from tamis._methods.labelling.sampling import draw, fingerprints
 
 SAMPLE_ROWS = 20_000  # the reference's own error is then small beside that of a source with a few hundred
+ROWS_PER_COLUMN = 20  # more for each sparse column, which few rows use: the usual ten for each half
 MOST_FEATURES = 32  # wider inputs are tested along this many principal axes, and by the reference's scores
 REGIONS = 16  # a source of 100 rows has a handful in each, and about one in the smallest
 LEAF_ROWS = 40  # a leaf's share of a class is then known to within 0.08
@@ -72,16 +73,20 @@ class Inputs:
 
 def draw_sample(X: Any, rows: Rows) -> tuple[Ints, Floats]:
     """A bounded sample with about as many rows from each source, and weights that restore their capped sizes."""
-    cells = rows.cells
-    taken = np.minimum(sample_quota(cells.n_rows, SAMPLE_ROWS), cells.n_rows)
+    cells, limit = rows.cells, SAMPLE_ROWS + ROWS_PER_COLUMN * X.shape[1] * _stays_sparse(X)
+    taken = np.minimum(sample_quota(cells.n_rows, limit), cells.n_rows)
     sample = draw(fingerprints(X, rows), ratio(taken, cells.n_rows)[rows.source] * rows.multiplicity)
     weights = ratio(cells.voice, taken)[rows.source[sample]]
     return sample, weights / weights.mean()
 
 
+def _stays_sparse(X: Any) -> bool:
+    return sparse.issparse(X) and X.shape[1] > MOST_FEATURES
+
+
 def _units(X: Any) -> tuple[Floats, Floats]:
     """Each column's median and robust deviation; for a column that is mostly one value, its usual other size."""
-    if sparse.issparse(X) and X.shape[1] > MOST_FEATURES:
+    if _stays_sparse(X):
         spread = abs(X).max(axis=0).toarray()
         return np.zeros(X.shape[1]), np.where(spread > 0, spread, 1)
     X = dense(X)
@@ -94,7 +99,7 @@ def _units(X: Any) -> tuple[Floats, Floats]:
 
 
 def _scaled(X: Any, centre: Floats, spread: Floats) -> Any:
-    if sparse.issparse(X) and X.shape[1] > MOST_FEATURES and not centre.any():
+    if _stays_sparse(X) and not centre.any():
         scaled = sparse.csr_array(X @ sparse.diags_array(1 / spread))
         scaled.data.clip(-REACH, REACH, out=scaled.data)
         return scaled

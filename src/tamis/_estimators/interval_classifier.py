@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import Tags
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tamis._core.arrays import Floats, Labels
@@ -93,22 +93,28 @@ class IntervalClassifier(SourceClassifier):
         self.intervals_, self.pooled_ = (
             best_intervals(x, positive, w, self.n_intervals) for w in (weights, rows.multiplicity)
         )
-        wrong = rows.multiplicity * (inside(self.intervals_, x) != positive)
-        errors = ratio(np.bincount(rows.source, wrong, len(audit)), rows.cells.n_rows)
-        error, pooled = audit.weight @ errors, wrong.sum() / rows.multiplicity.sum()
-        self._fit = Fit(error, pooled, audit, (errors - error)[:, None])
+        errors, pooled = (
+            ratio(
+                np.bincount(rows.source, rows.multiplicity * (inside(found, x) != positive), len(audit)),
+                rows.cells.n_rows,
+            )
+            for found in (self.intervals_, self.pooled_)
+        )
+        error = audit.weight @ errors
+        self._fit = Fit(error, audit.weight @ pooled, audit, (errors - error)[:, None])
         self.classes_, self.audit_, self.error_ = classes, audit, float(error)
         return self
 
     def _matrix(self, X: Any, *, reset: bool) -> Floats:
         if sparse.issparse(X):
             raise InputError("The feature must be one dense column, not sparse. Pass X.toarray().")
-        X = self._features(np.reshape(np.asarray(X), (-1, 1)) if np.ndim(X) == 1 else X, reset=reset)
+        column = np.asarray(X)
+        X = self._features(column[:, None] if column.ndim == 1 else X, reset=reset)
         if X.shape[1] != 1:
             raise InputError(f"X must be one column, but has {X.shape[1]}. For more, use FilteredClassifier.")
         return X
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags

@@ -50,6 +50,10 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
         features = [features] if isinstance(features, str) else list(features)
         columns = [*features, target]
         rows = Frame(frame, source=source, columns=columns, count=count, strata=strata, label=True).rows()
+        return self._fit_table(rows, features)
+
+    def _fit_table(self, rows: Rows, features: Sequence[str]) -> Self:
+        """From rows of features with the label's code last."""
         X = self._matrix(rows.values[:, :-1], reset=True)
         self.feature_names_in_ = np.array(features, dtype=object)
         return self._fit_rows(X, replace(rows, values=rows.values[:, -1:].astype(np.intp)))

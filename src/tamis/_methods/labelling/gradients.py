@@ -69,8 +69,9 @@ class Gradients:
         sizes = rows.cells.sizes[:, None]
         usual = sizes * scale.variances
         means = ratio(sums, np.sqrt(sizes * np.maximum(variances, usual))) @ scale.whitener
-        exposure = np.minimum(ratio(variances, usual), 1).sum(axis=1) * rows.cells.sizes
-        exposure /= max(np.count_nonzero(scale.variances), 1)
+        # Each coordinate counts by its own noise, since a small source has all of it in a few.
+        noise = np.minimum(ratio(variances, usual), 1)
+        exposure = ratio((noise**2).sum(axis=1), noise.sum(axis=1)) * rows.cells.sizes
         local = np.stack([residuals.local(c) for c in scale.classes], axis=2)
         tallies = residuals.slope(), residuals.hits(), residuals.totals, residuals.likeness(scale.base_rates)
         return cls(rows.cells, scale, forecast.region_names, means, exposure, *tallies, local)

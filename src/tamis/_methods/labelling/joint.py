@@ -33,11 +33,13 @@ class JointFilter:
     def fit(cls, X: Floats, rows: Rows, classes: Labels, rules: Rules) -> Self:
         edges = Spread.of(replace(rows, values=X)).edges()
         counts = _tally(X, rows, edges)
-        return cls(sift(_finder(counts, edges, classes), rows.cells, rules), counts, edges, classes)
+        return cls(sift(_finder(counts, edges, classes, rules), rows.cells, rules), counts, edges, classes)
 
     def screen(self, X: Floats, rows: Rows, rules: Rules) -> Audit:
         counts = self.counts.join(_tally(X, rows, self.edges))
-        find = _finder(counts, self.edges, self.classes, np.pad(self.audit.trust, (0, rows.cells.n_sources)))
+        find = _finder(
+            counts, self.edges, self.classes, rules, np.pad(self.audit.trust, (0, rows.cells.n_sources))
+        )
         return screen(find, self.audit, rows.cells, rules)
 
 
@@ -47,7 +49,9 @@ def _tally(X: Floats, rows: Rows, edges: Floats) -> Counts:
     return rows.tally(rows.values[:, -1] * n_bins + bins, np.arange(2 * n_bins))
 
 
-def _finder(counts: Counts, edges: Floats, classes: Labels, trust: Floats | None = None) -> Finder:
+def _finder(
+    counts: Counts, edges: Floats, classes: Labels, rules: Rules, trust: Floats | None = None
+) -> Finder:
     n_bins, between = len(edges) + 1, between_edges(edges)
 
     def name(start: int, stop: int) -> str:
@@ -55,4 +59,4 @@ def _finder(counts: Counts, edges: Floats, classes: Labels, trust: Floats | None
         labelled = zip(parts, classes.tolist(), strict=True)
         return ", or ".join(f"{between(*part)} with label {c!r}" for part, c in labelled if part[0] < part[1])
 
-    return interval_finder(counts, name, trust)
+    return interval_finder(counts, name, trust, rules.identical)
