@@ -8,7 +8,7 @@ from tamis._core.arrays import Floats
 from tamis._core.errors import InputError
 from tamis._core.peers import ratio
 from tamis._core.tables import Rows
-from tamis._methods.lines.design import BLOCK, Design, gram, whitener
+from tamis._methods.lines.design import BLOCK, REACH, Design, gram, whitener
 from tamis._methods.lines.gradients import clipped_line
 
 # Rows that settle the centre, the units and the reference line, none of which needs precision.
@@ -19,8 +19,6 @@ LARGEST: dict[type, float] = {np.float32: 1e6, np.float64: 1e50}
 RESOLUTION: dict[type, float] = {np.float32: 1e-5, np.float64: 1e-7}
 # Gaps below this share of a column's size are rounding in a mean.
 ROUNDING = 1e-12
-# A row shapes the coordinates as if it were at most this many typical deviations from the centre.
-REACH = 5
 
 Precision = type[np.float32] | type[np.float64]
 
@@ -112,7 +110,7 @@ def _rotation(
         block = _centred(values[start : start + BLOCK], centre, spreads)
         block[:, -1] = fit_intercept
         remoteness = np.square(block[:, :-1]) @ spreads[:-1] ** -2.0 / (REACH**2 * len(centre))
-        weights = repeats[start : start + BLOCK] / np.maximum(remoteness, 1)
+        weights = repeats[start : start + BLOCK] / np.maximum(remoteness, 1) ** 2
         total, mass = total + gram(block, weights), mass + weights.sum()
     varies = np.sqrt(np.diag(total) / mass) > np.append(ROUNDING * np.abs(centre[:-1]), 0)
     return whitener(total / mass * np.outer(varies, varies))

@@ -12,6 +12,8 @@ from tamis._core.arrays import Floats, Ints, Mask
 BLOCK = 8192
 # Eigenvalues below this share of the largest are rounding in a sum of squares.
 RANK_TOLERANCE = 1e-12
+# Inputs are remote beyond this many typical deviations from the centre, in root mean square.
+REACH = 5
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamis._core.arrays import Floats, median
-from tamis._methods.lines.design import Design, gram, whitener
+from tamis._methods.lines.design import REACH, Design, gram, whitener
 
 # The standard deviation of a normal distribution over its median absolute deviation.
 MAD_TO_SD = 1.4826
@@ -29,13 +29,16 @@ def clipped_line(design: Design, start: Floats | None = None) -> Floats:
     """The line at which clipped gradients sum to zero, with the clip set by its own residuals.
 
     This is Algorithm 8 of Jain (2023), with the clip at two robust deviations. The printed clip
-    needs the noise level, and is too wide ever to act.
+    needs the noise level, and is too wide ever to act. Rows with remote inputs count for less.
     """
     line = np.zeros(design.width) if start is None else start
-    residuals = design.residuals(line)
+    residuals, nearness = (
+        design.residuals(line),
+        1 / np.maximum(design.lengths / (REACH**2 * design.width), 1),
+    )
     for _ in range(MAX_REWEIGHTINGS):
         bound = CLIP * noise_level(design, residuals)
-        line = design.least_squares(bound / np.maximum(np.abs(residuals), bound))
+        line = design.least_squares(nearness**2 * bound / np.maximum(np.abs(residuals), bound))
         previous, residuals = residuals, design.residuals(line)
         if np.median(np.abs(residuals - previous)) < CLIP_TOLERANCE * bound:
             break

@@ -1,9 +1,9 @@
 """The likelihood stage: every source follows one of several lines, or none."""
 
 from dataclasses import dataclass, replace
+from math import lgamma, log, pi
 
 import numpy as np
-from scipy.special import betaln
 
 from tamis._core.arrays import Floats, Ints
 from tamis._methods.lines.design import Design, gram, solve
@@ -104,13 +104,14 @@ def with_best_tail(design: Design, camps: Camps, member: Floats) -> Camps:
 def _student_fit(squares: Floats, tail: float) -> tuple[float, float, float]:
     variance = 1.0
     for _ in range(5):
-        variance = max(float(np.average(squares, weights=1 / (tail * variance + squares))), variance / 2)
+        weights = 1 / (tail * variance + squares)
+        variance = max(float(weights @ squares / weights.sum()), variance / 2)
     logs = _log_peak(tail) - np.log(variance) / 2 - (tail + 1) / 2 * np.log1p(squares / (tail * variance))
     return float(logs.mean()), tail, float(np.sqrt(variance))
 
 
 def _log_peak(tail: float) -> float:
-    return float(-betaln(tail / 2, 0.5) - np.log(tail) / 2)
+    return lgamma((tail + 1) / 2) - lgamma(tail / 2) - log(pi * tail) / 2
 
 
 def _surprise(residuals: Floats, camps: Camps) -> Floats:
@@ -127,11 +128,13 @@ def _as_stray(design: Design, camps: Camps) -> Floats:
 
 
 def _evidence(design: Design, camps: Camps, surprise: Floats, as_stray: Floats) -> Floats:
-    logs = design.totals(np.log(surprise))
-    logs *= -(camps.tail + 1) / 2
+    # Stored camp by camp: NumPy is several times slower across many short rows than along few long ones.
+    logs = np.empty((len(camps) + 1, design.n_sources), surprise.dtype)
+    np.multiply(design.totals(np.log(surprise)).T, -(camps.tail + 1) / 2, out=logs[:-1])
     peaks = _log_peak(camps.tail) - np.log(camps.scales)
-    logs += np.outer(design.sizes.astype(logs.dtype), peaks.astype(logs.dtype))
-    return np.column_stack([logs, as_stray.astype(logs.dtype)])
+    logs[:-1] += np.outer(peaks.astype(logs.dtype), design.sizes.astype(logs.dtype))
+    logs[-1] = as_stray
+    return logs.T
 
 
 def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
@@ -160,9 +163,9 @@ def _curvature(design: Design, weights: Floats) -> Floats:
 
 
 def _scales(design: Design, weights: Floats, residuals: Floats, spare: Floats, unknown: float) -> Floats:
-    """`spare` is the share of a camp's rows beyond its coefficients. With none, an exact fit means nothing."""
+    """`spare` is the share of a camp's rows beyond its coefficients. With none, a close fit means nothing."""
     squares = np.einsum("ij,ij,ij->j", weights, residuals, residuals).astype(np.float64)
     # Dividing by the weights converges faster than by the rows (Kent, Tyler and Vardi, 1994).
-    mass = weights.sum(axis=0, dtype=np.float64) * spare
+    mass = np.einsum("ij->j", weights) * spare
     variances = np.divide(squares, mass, out=np.full(len(mass), unknown**2), where=mass > 1)
     return np.maximum(np.sqrt(variances), design.resolution)

@@ -49,8 +49,8 @@ def _neighbours(lines: Floats, alive: Ints) -> list[tuple[int, int]]:
 
 def needless(design: Design, pair: Camps, in_second: Mask, *, price: float) -> Camps | None:
     """One refitted line, if the second does not earn its price."""
-    one, two = _joined(pair), posterior(evidence(design, pair), pair.shares)[1]
-    one, likelihood = settle(design, one, 2)
+    one = _joined(pair)
+    likelihood, two = (posterior(evidence(design, camps), camps.shares)[1] for camps in (one, pair))
     if two - likelihood > HOPELESS * price:
         return None
     one, likelihood = settle(design, one, TRIAL_ROUNDS)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 from tamis._core.arrays import Floats, Ints, median
-from tamis._core.band import Reading
+from tamis._core.band import Band, Reading
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
@@ -27,13 +27,18 @@ Describe = Callable[[Ints], list[str]]
 def spread_finding(label: str, describe: Describe, ratios: Floats, rows: Floats, blur: float = 0) -> Finding:
     """For mean squares of so many rows, over the usual one. It may lower trust, but it flags nobody.
 
-    The scale is a cube root below 1, where sampling has the long tail, and a logarithm above, where
-    honest variation has it.
+    Their cube roots are close to normal (Wilson and Hilferty). On a log scale, a smooth run of ever wilder
+    sources would pass for honest variation. Differences of about ``blur`` are of no interest.
     """
-    deviation = np.where(ratios < 1, 3 * (np.cbrt(ratios) - 1), np.log(np.maximum(ratios, 1)))
     variance = ratio(2.0, rows)
     error = np.where(rows > 0, np.sqrt(variance + blur**2), np.inf)
-    return Finding(label, deviation + np.minimum(variance / 3, 2 / 3), error, describe, rough=True)
+    return Finding(
+        label, 3 * (np.cbrt(ratios) - 1) + np.minimum(variance, 2) / 3, error, describe, rough=True
+    )
+
+
+def honest_band(reading: Reading) -> Band:
+    return reading.outliers(FALSE_ALARMS / reading.trust.sum(), np.zeros_like(reading.known))[1]
 
 
 def one_sided(finding: Finding, trust: Floats) -> Finding:
@@ -60,7 +65,7 @@ class Noise:
         reading = Reading(spread_finding("", list, own / middle, rows), trust, identical=False)
         if not reading.usable:
             return cls(squares, rows, middle, 0.0, np.zeros(len(rows)))
-        _, band = reading.outliers(FALSE_ALARMS / trust.sum(), np.zeros(len(rows), dtype=bool))
+        band = honest_band(reading)
         weights = band.weights * rows[reading.known]
         excess = band.excess * reading.unit**2
         # The mean over the band, which sampling does not bias, less what honest variation adds to a mean.

@@ -1,0 +1,106 @@
+"""Marks of forgery: far-out inputs, and too little noise. They count only beside a line that differs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.special import chdtri
+
+from tamis._core.arrays import Floats, Mask, median
+from tamis._core.band import Reading
+from tamis._core.evidence import FALSE_ALARMS
+from tamis._core.finding import Finding
+from tamis._core.peers import ratio
+from tamis._methods.lines.comparison import Comparison
+from tamis._methods.lines.noise import honest_band, one_sided, spread_finding
+from tamis._methods.lines.wording import Wording
+
+# Inputs or residuals are unusual at twice, or half, the median source's standard deviation.
+UNUSUAL = 4
+# Inputs whose variances are within a half of each other are alike, however many rows show the gap.
+ALIKE = 0.5
+# A group's line lies outside honest variation from this many of its standard deviations on.
+OUTSIDE = 2.5
+CONCENTRATIONS = 2
+
+
+def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
+    """A bloc with far-out inputs can hold the line so firmly that honest sources barely seem to object."""
+    for search in (_most_uneven, _most_overruled):
+        direction = search(comparison)
+        ratios = _spreads(comparison, direction)
+        if _has_own_line(comparison, ratios > UNUSUAL):
+            words = wording.inputs(comparison.white @ direction, ratios)
+            yield one_sided(spread_finding(*words, ratios, comparison.design.sizes, ALIKE), comparison.trust)
+
+
+def too_quiet(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
+    noise = comparison.noise
+    if _has_own_line(comparison, noise.ratios < 1 / UNUSUAL):
+        yield spread_finding(*wording.noise(noise), noise.ratios, noise.rows)
+
+
+def _spreads(comparison: Comparison, direction: Floats) -> Floats:
+    """Each source's mean square input along a direction, over the median source's."""
+    design = comparison.design
+    spread = ratio(design.totals(np.square(comparison.fitted(direction))), design.sizes)
+    return spread / max(median(spread, comparison.trust * (design.sizes > 0)), np.finfo(float).eps)
+
+
+def _most_uneven(comparison: Comparison) -> Floats:
+    """The direction in which the sources' input moments have the largest mean square."""
+    design, white, width = comparison.design, comparison.white, comparison.white.shape[1]
+    if width == 1:
+        return np.ones(1)
+    voice = comparison.trust * np.minimum(design.sizes, comparison.typical)
+    weights = ratio(voice, design.sizes**2)[design.source] * design.repeats
+
+    def times(direction: Floats) -> Floats:
+        moments = design.gradients(comparison.fitted(direction.ravel())) @ white
+        return (weights * comparison.own_fitted(moments)) @ design.inputs @ white
+
+    operator = LinearOperator((width, width), times, dtype=float)
+    return eigsh(operator, 1, v0=np.ones(width), ncv=min(width, 8), tol=1e-3)[1][:, 0]
+
+
+def _most_overruled(comparison: Comparison) -> Floats:
+    """The direction in which the sources with large residuals have least to say.
+
+    This finds blocs whose sources are too small for their moments to stand out. Concentration steps
+    (Rousseeuw and Van Driessen, 1999) then turn it to where half of the sources vary least.
+    """
+    design, white = comparison.design, comparison.white
+    weights = comparison.weights * comparison.noise.ratios
+    for _ in range(CONCENTRATIONS + 1):
+        direction = np.linalg.eigh(white.T @ design.gram(weights) @ white)[1][:, 0]
+        weights = comparison.weights * (_spreads(comparison, direction) <= 1)
+    return direction
+
+
+def _has_own_line(comparison: Comparison, members: Mask) -> bool:
+    """Whether these sources' line differs from the others' beyond chance and honest variation.
+
+    Precise instruments and wide-ranging inputs are assets otherwise, and must keep their weight.
+    """
+    sides = comparison.trust * np.array([members, ~members])
+    if not (sides[0] @ comparison.design.sizes and sides[1].sum() >= 2):
+        return False
+    # They are measured along the way in which they move the common line.
+    others = comparison.towards(sides[1])[0]
+    direction = comparison.towards(comparison.trust)[0] - others
+    if not (length := np.linalg.norm(direction)):
+        return False
+    residuals = comparison.design.target - comparison.fitted(others)
+    deviation, error, _ = comparison.along(
+        direction / length, comparison.fitted(direction / length), residuals
+    )
+    # Other attackers can inflate the variation on either side, so the smaller one stands for it,
+    # on top of what the other directions show.
+    readings = [Reading(Finding("", deviation, error, list), side, identical=False) for side in sides]
+    variation = min((honest_band(r).excess * r.unit**2 for r in readings if r.usable), default=np.inf)
+    variation += comparison.spectrum.excess * comparison.noise.usual
+    pulls = sides / (error**2 + variation)
+    precisions = pulls.sum(axis=1)
+    gap = np.ptp(ratio(pulls @ deviation, precisions)) - OUTSIDE * np.sqrt(variation)
+    chance = float(chdtri(np.array(len(others), dtype=float), FALSE_ALARMS / 10))
+    return bool(gap > 0 and gap**2 * precisions.prod() > chance * precisions.sum())
