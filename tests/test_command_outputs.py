@@ -1,6 +1,7 @@
 """What a command writes: whole files, never over an input, in which a user's text stays text."""
 
 import csv
+import io
 import os
 import re
 import select
@@ -88,6 +89,7 @@ def test_audit_has_no_formulas_and_cleaned_has_the_rows_as_they_were(words, tmp_
         ("--audit pipe", "device"),
         ("--audit out.csv --report nowhere/page.html", "does not exist"),
         ("--audit out.xlsx", "CSV"),
+        ("--cleaned out.parquet", "a .csv file"),
         ("--audit=-", "give it a name"),
         (f"--audit {'x' * 300}", "too long"),
     ],
@@ -146,7 +148,8 @@ def test_a_replaced_file_stays_private_and_a_link_stays_a_link(words, tmp_path):
 
 
 @posix
-def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing_behind(words, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_terminal_shows_progress_and_an_interrupt_leaves_nothing_behind(words, tmp_path, stop):
     (scratch := tmp_path / "scratch").mkdir()
     screen, terminal = os.openpty()
     with subprocess.Popen(
@@ -158,7 +161,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_leaves_nothing_behind(words, tmp_p
     ) as process:
         os.close(terminal)
         shown = read_until(screen, rb"(?s)(Reading, \d+ s.*){4}")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         shown += read_until(screen, b"tamis: interrupted")
         assert process.wait() == 130
     os.close(screen)
@@ -174,12 +177,10 @@ def test_a_reader_that_stops_early_causes_no_complaint(words):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
-def test_an_ascii_terminal_still_gets_the_answer(words):
-    done = subprocess.run(
-        [*COMMAND, *words], capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
-    )
-    assert (done.returncode, done.stderr) == (0, b"")
-    assert "33.3%" in done.stdout.decode("ascii")
+def test_an_ascii_terminal_still_gets_the_answer(words, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(screen := io.BytesIO(), encoding="ascii"))
+    assert main(words) == 0
+    assert b"33.3%" in screen.getvalue()
 
 
 @pytest.mark.parametrize(

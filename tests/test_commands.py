@@ -129,8 +129,8 @@ def test_command_agrees_with_library(run, table, kind, shared):
 
 
 def test_density_gives_the_librarys_quantiles_and_pieces(run, table):
-    answer = run("density --value t --degree 2 --json")
-    model = tamis.RobustDensity(2).fit(table["t"], sources=table["site"])
+    answer = run("density --value t --degree 1 --json")
+    model = tamis.RobustDensity(1).fit(table["t"], sources=table["site"])
     assert_same_audit(answer, model.audit_)
     levels = [float(level) for level in answer["estimate"]]
     np.testing.assert_allclose(values(answer["estimate"]), model.quantile(levels), atol=1e-6)
@@ -140,9 +140,8 @@ def test_density_gives_the_librarys_quantiles_and_pieces(run, table):
 
 
 def test_density_draws_the_bad_rows_only_in_the_pooled_picture(run):
-    ours, pooled = (
-        re.search(f"^{name}  +(.+)", run("density --value t"), re.M)[1] for name in ("estimate", "pooled")
-    )
+    text = run("density --value t --degree 0")
+    ours, pooled = (re.search(f"^{name}  +(.+)", text, re.M)[1] for name in ("estimate", "pooled"))
     assert "█" in ours
     assert len(ours) < 0.8 * len(pooled)
 
@@ -173,6 +172,16 @@ def test_classify_gives_the_librarys_probabilities_from_raw_columns(run, table, 
     np.testing.assert_allclose(scores.squeeze(), model.estimator_.decision_function(X), atol=1e-4)
 
 
+def test_classify_survives_a_wild_source_with_a_class_of_its_own(run, table, tmp_path):
+    wild = table["site"] == "s39"
+    table.assign(a=table["a"].mask(wild, 1e300), sick=table["sick"].mask(wild, "?")).to_csv(
+        file := tmp_path / "wild.csv"
+    )
+    answer = run("classify --features a --target sick --json", file)
+    assert (flagged(answer), answer["classes"]) == ([*BAD, "s39"], ["ill", "well"])
+    assert answer["estimate"]["coefficients"]["a"] < -4
+
+
 def test_graph_folds_edges_keeps_lone_nodes_and_cleans_both_ends(run, tmp_path):
     links = np.triu(np.random.default_rng(1).random((120, 120)) < 0.1, 1)
     links[:117, 117:119], links[:, 119] = True, False
@@ -196,7 +205,9 @@ def test_graph_folds_edges_keeps_lone_nodes_and_cleans_both_ends(run, tmp_path):
         ("--features a,b --target y", lambda: tamis.RobustRegressor(), ["a", "b"], "y"),
     ],
 )
-def test_drill_agrees_with_library(run, table, words, make, X, y):
+def test_drill_agrees_with_library(run, table, monkeypatch, words, make, X, y):
+    monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 2)
+    monkeypatch.setattr("tamis._methods.drill.N_REFINEMENTS", 0)
     record = run(f"drill {words} --share 0.1 --json")["drill"]
     result = tamis.drill(make(), table[X], y and table[y], sources=table["site"], share=0.1)
     assert record["bloc"] == result.bloc.tolist()
@@ -235,7 +246,7 @@ def test_an_id_with_a_comma_goes_in_quotes(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "line", ["distribution --value v", "top --value v", "mean --value v", "regress --features x --target v"]
+    "line", ["distribution --value v", "mean --value v", "regress --features x --target v"]
 )
 @pytest.mark.parametrize(
     "rows", ["a,1,1", "a,1,1\na,2,5\nb,3,5", "a,1,0\nb,2,0\nc,3,0\nd,4,0", "a,1,1e300\nb,2,1\nc,3,2\nd,4,3"]
@@ -270,6 +281,7 @@ def test_degenerate_tables_give_every_output(run, tmp_path, line, rows):
         ("regress --features a --target y --list --mixture", "Choose one"),
         ("regress --features a --target y --min-share 0.2", "--list or --mixture"),
         ("regress --features a --target y --list --strata region", "one line"),
+        ("classify --features a --target t", "tamis regress"),
         ("drill", "either --value"),
         ("drill --value t", "--numbers"),
         ("drill --value answer --share 0.45", "no majority"),

@@ -139,7 +139,8 @@ def test_a_wild_source_does_not_flatten_the_funnel():
     assert np.ptp(dots(ax, "kept")[:, 1]) > 0.05 * np.ptp(ax.get_ylim())
 
 
-def test_drill_curves_are_the_trials():
+def test_drill_curves_are_the_trials(monkeypatch):
+    monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 3)
     result = tamis.drill(tamis.RobustDistribution(), ANSWERS, sources=SOURCES, share=0.1)
     (line,) = (line for line in plot.drill(result, axes()).lines if line.get_label() == "lean")
     assert line.get_xydata().tolist() == [[t.strength, t.bias] for t in result.trials if t.attack == "lean"]

@@ -13,35 +13,30 @@ from tamis._core.arrays import Floats
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 
+_SCALERS = {"StandardScaler", "MaxAbsScaler"}  # those that `_unscaled` can undo
+
 
 def filtered(model: Any, features: Sequence[str], X: Any) -> Entries:
     """What the two models predict for ``X``; without it, a logistic model's coefficients."""
     if X is not None:
         return _predictions(model, X)
-    if model._fit is None or not all(
-        type(step).__name__ == "StandardScaler" for step in _steps(model.estimator_)
-    ):
+    *scalers, last = (type(step).__name__ for step in _steps(model.estimator_))
+    if last != "LogisticRegression" or not _SCALERS.issuperset(scalers):
         raise InputError(
-            "This classifier has no coefficients to show. Pass X=, some rows to compare predictions on."
+            "This classifier has no coefficients to show. Pass X=, rows to compare predictions on."
         )
     return logistic(model, features, "Logistic model")
 
 
 def logistic(model: Any, features: Sequence[str], title: str) -> Entries:
     """Coefficients per unit of the columns as they were given, whatever scaling came before the model."""
-    fit, ours, pooled = (
-        model._fitted(),
-        _unscaling(model.estimator_, features),
-        _unscaling(model.pooled_, features),
-    )
     classes, width = [str(label) for label in model.classes_.tolist()], len(features) + 1
-    influence = (fit.influence.reshape(-1, width) @ ours).reshape(len(fit.audit), -1)
-    pooled_lines = fit.pooled @ pooled
-    if not np.array_equal(model.estimator_.classes_, model.pooled_.classes_):
-        pooled_lines = _for_classes(
-            pooled_lines, np.searchsorted(model.pooled_.classes_, model.estimator_.classes_)
-        )
-    answer = kinds.line(Fit(fit.estimate @ ours, pooled_lines, fit.audit, influence), features, title)
+    ours, pooled = _coefficients(model.estimator_), _coefficients(model.pooled_)
+    if len(classes) < len(model.pooled_.classes_):
+        pooled = _for_classes(pooled, np.searchsorted(model.pooled_.classes_, model.estimator_.classes_))
+    answer = kinds.line(Fit(ours, pooled, model.audit_, _influence(model)), features, title)
+    if model._fit is None:
+        answer = replace(answer, interval=None, hidden_bias=None)
     if len(classes) == 2:
         remark = f"Log odds of “{some(classes[1:])}” against “{some(classes[:1])}”, per unit of each feature."
         return replace(answer, facts={"classes": classes}, remarks=[remark])
@@ -82,17 +77,29 @@ def _predictions(model: Any, X: Any) -> Entries:
 
 
 def _steps(estimator: Any) -> list[Any]:
-    """What comes before the classifier itself."""
-    return [step for _, step in getattr(estimator, "steps", [])[:-1]]
+    return [step for _, step in estimator.steps] if hasattr(estimator, "steps") else [estimator]
 
 
-def _unscaling(estimator: Any, features: Sequence[str]) -> Floats:
-    """The matrix from coefficients and an intercept on scaled columns to those on the raw ones."""
-    matrix = np.eye(len(features) + 1)
-    for scaler in reversed(_steps(estimator)):
-        matrix[:, :-1] /= scaler.scale_ if scaler.with_std else 1
-        matrix[:, -1] -= matrix[:, :-1] @ scaler.mean_ if scaler.with_mean else 0
-    return matrix
+def _coefficients(estimator: Any) -> Floats:
+    last = _steps(estimator)[-1]
+    return _unscaled(np.column_stack([last.coef_, last.intercept_]), estimator)
+
+
+def _influence(model: Any) -> Floats | None:
+    if (fit := model._fit) is None:
+        return None
+    return _unscaled(fit.influence.reshape(-1, fit.estimate.shape[1]), model.estimator_).reshape(
+        len(fit.audit), -1
+    )
+
+
+def _unscaled(lines: Floats, estimator: Any) -> Floats:
+    """From rows of coefficients and an intercept on the scaled columns, to the same on the raw ones."""
+    slopes, intercepts = lines[:, :-1], lines[:, -1]
+    for scaler in reversed(_steps(estimator)[:-1]):
+        slopes = slopes if scaler.scale_ is None else slopes / scaler.scale_
+        intercepts = intercepts - slopes @ scaler.mean_ if getattr(scaler, "with_mean", False) else intercepts
+    return np.column_stack([slopes, intercepts])
 
 
 def _for_classes(lines: Floats, kept: Any) -> Floats:

@@ -1,6 +1,7 @@
 """The `tamis` command. Nothing heavy is imported until there is work to do, so that help is quick."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,9 @@ INTERRUPTED, BROKEN_PIPE = 130, 141
 
 def main(words: Sequence[str] | None = None) -> int:
     """Runs one command line, and returns its exit status."""
+    if words is None:
+        # So that `kill`, like Ctrl-C, removes drafts and temporary copies of the data.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return _dispatch(sys.argv[1:] if words is None else list(words))
     except KeyboardInterrupt:
@@ -42,6 +46,10 @@ def _dispatch(words: list[str]) -> int:
         message += f" See {name} --help."
     except InputError as error:
         message = str(error)
+    except BrokenPipeError:
+        raise
+    except OSError as error:  # such as a full disk behind standard output
+        message = f"{error}. Check the file or device, and the space left on it."
     except MemoryError:
         message = "There is not enough memory for this table. Use fewer rows, sources or columns."
     else:

@@ -17,6 +17,8 @@ from tamis._core.rules import Rules
 from tamis._core.tables import Counts, Rows
 from tamis._methods import attacks
 
+MOST_CLASSES = 100  # a target with more is almost surely a measurement or an id
+
 
 @dataclass(frozen=True)
 class Analysis:
@@ -82,17 +84,23 @@ def lines(data: Dataset, job: Job, rules: Rules) -> Analysis:
 def classify(data: Dataset, job: Job, rules: Rules) -> Analysis:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
     from tamis._estimators.classifier import FilteredClassifier
 
     def method(rows: Rows) -> FilteredClassifier:
-        # Scaled, so that the model's mild penalty does not depend on the columns' units.
-        model = FilteredClassifier(make_pipeline(StandardScaler(), LogisticRegression()), **asdict(rules))
+        # Standardised, so that the penalty does not depend on units. The first step keeps squares finite.
+        logistic = make_pipeline(MaxAbsScaler(), StandardScaler(), LogisticRegression())
+        model = FilteredClassifier(logistic, **asdict(rules))
         X = model._matrix(rows.values[:, :-1], reset=True)
         model.feature_names_in_ = np.array(job.numbers, dtype=object)
         return model._fit_rows(X, replace(rows, values=rows.values[:, -1:].astype(np.intp)))
 
+    if (n_classes := len(np.asarray(data.table.rows().categories))) > MOST_CLASSES:
+        raise InputError(
+            f"Column {job.label!r} has {n_classes:,} different labels, and the limit is {MOST_CLASSES}. "
+            "Merge some, or use `tamis regress` if they are measurements."
+        )
     describe = partial(classifiers.logistic, features=job.numbers, title=f"Logistic model of {job.label}")
     return Analysis(data.table.rows(), method, describe)
 

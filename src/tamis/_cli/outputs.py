@@ -16,7 +16,14 @@ from tamis.report.summary import Summary
 
 # What a spreadsheet would run as a formula. A signed number is harmless, and stays as it is.
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
-_OTHER_FORMATS = {".gz", ".json", ".jsonl", ".parquet", ".tsv", ".xlsx"}
+_FORMATS = {
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "jsonl",
+    ".jsonl": "jsonl",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+}
 _STREAMS = {0: "standard input", 1: "standard output"}
 
 
@@ -31,11 +38,17 @@ def check_outputs(files: Mapping[str, Path], inputs: Sequence[Path]) -> None:
             raise InputError(
                 f"{option} writes a file, so give it a name. For standard output there is --json."
             )
-        if option == "--audit" and path.suffix.lower() in _OTHER_FORMATS:
-            raise InputError(f"--audit writes CSV, not {path.suffix}. Name a .csv file, or use --json.")
         check_writable(path)
         if (owner := taken.setdefault(_identity(path), option)) != option:
             raise InputError(f"{option} {path} would overwrite {owner}. Name another file.")
+
+
+def check_formats(outputs: Outputs, input_format: str) -> None:
+    """A file's name must not promise another format than it will have."""
+    if outputs.audit and outputs.audit.suffix.lower() in {".gz", *_FORMATS} - {".csv"}:
+        raise InputError(f"--audit writes CSV, not {outputs.audit.suffix}. Name a .csv file, or use --json.")
+    if outputs.cleaned and _FORMATS.get(outputs.cleaned.suffix.lower(), input_format) != input_format:
+        raise InputError(f"--cleaned keeps the input's format. Name a .{input_format} file.")
 
 
 def write_outputs(outputs: Outputs, summary: Summary, data: Dataset) -> None:

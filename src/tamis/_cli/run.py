@@ -10,7 +10,7 @@ from typing import Any
 from tamis._answers.records import Answer
 from tamis._cli import analyses, terminal
 from tamis._cli.options import Job
-from tamis._cli.outputs import check_outputs, write_outputs
+from tamis._cli.outputs import check_formats, check_outputs, write_outputs
 from tamis._cli.progress import Progress
 from tamis._cli.reading import read
 from tamis._core.rules import Rules
@@ -37,6 +37,7 @@ def run(job: Job, words: list[str]) -> None:
         read(job.file, **columns, edges=job.analysis == "graph", options=job.shared.reading) as data,
     ):
         check_outputs(outputs.files(), data.paths)
+        check_formats(outputs, data.record()["format"])
         with progress.stage("Comparing sources", data.progress):
             answer, drill = _analyse(getattr(analyses, job.analysis)(data, job, rules), job, progress)
         with progress.stage("Writing", data.progress):

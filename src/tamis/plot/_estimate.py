@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from tamis._answers.models import answer_of
 from tamis._answers.records import Curves, Entries, Lines
@@ -16,7 +14,7 @@ from tamis.plot._style import ESTIMATE, FAINT, LITERAL, LONGEST_NAME, MUTED, POO
 
 MOST_BARS = 12
 MOST_SCALES = 6  # rows that carry their own numbers need twice the room
-MOST_COLOURS = 10
+COLOURS = ESTIMATE, "#2e8b57", "#8a4f9e", "#c2372c", "#3aa6c4", "#7a5230", "#d873a8", "#8b9420"
 
 
 def estimate(
@@ -34,14 +32,14 @@ def estimate(
     A `FilteredClassifier` that is not logistic is compared by its predictions for the rows ``X``.
     """
     answer, ax = answer_of(model, names, X), prepare(ax)
+    low, high = answer.interval(level) if answer.interval else (answer.estimate, answer.estimate)
     if isinstance(answer, Lines):
-        _lines(ax, answer, level)
+        _lines(ax, answer, low, high)
     elif answer.curves:
         _curves(ax, answer.curves)
     elif answer.spans:
         _spans(ax, answer.spans)
     else:
-        low, high = answer.interval(level) if answer.interval else (answer.estimate, answer.estimate)
         (_bars if answer.are_shares else _dots)(ax, answer, low, high)
     return ax
 
@@ -52,8 +50,8 @@ def _bars(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
     ax.barh(y - 0.19, answer.estimate[shown], 0.36, color=ESTIMATE, label="estimate")
     ax.barh(y + 0.19, answer.pooled[shown], 0.36, color=POOLED, alpha=0.75, label="pooled")
     ax.hlines(y - 0.19, low[shown], high[shown], color="#10202b", lw=1.2)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.locator_params(axis="x", nbins=5)
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    ax.locator_params(axis="x", nbins=4)
     ax.grid(axis="x", color=FAINT, lw=0.5)
     legend_above(ax)
 
@@ -95,24 +93,27 @@ def _dots(ax: Axes, answer: Entries, low: Floats, high: Floats) -> None:
     legend_above(ax)
 
 
-def _lines(ax: Axes, answer: Lines, level: float) -> None:
-    y = _rows(ax, answer.names[:MOST_SCALES], len(answer.names))
-    values = np.vstack([answer.estimate, answer.pooled])[:, :MOST_SCALES]
+def _lines(ax: Axes, answer: Lines, low: Floats, high: Floats) -> None:
+    y, k = _rows(ax, answer.names[:MOST_SCALES], len(answer.names)), len(answer.shares)
+    values = np.vstack([answer.pooled, answer.estimate, low, high])[:, :MOST_SCALES]
     places = _own_scales(ax, y, values)
+    middles, lows, highs = np.split(places[1:], 3)
     for i, share in enumerate(answer.shares):
-        colour, label = (
-            (colormaps["tab10"](i), f"line {i + 1} ({share:.0%})") if i < MOST_COLOURS else (MUTED, None)
-        )
-        ax.plot(places[i], y, "o-", color=colour, lw=0.8, ms=4 + 5 * np.sqrt(share), alpha=0.85, label=label)
-    _pooled_marks(ax, places[-1], y)
-    for row, write in enumerate(
-        map(
-            numbers_to_within,
-            answer.errors(answer.interval(level) if answer.interval else None)[:MOST_SCALES],
-        )
-    ):
-        for end in {values[:, row].argmin(), values[:, row].argmax()}:
-            _annotate(ax, write(values[end, row]), places[end, row], row, MUTED, above=True)
+        level = y + 0.4 * ((i + 0.5) / k - 0.5)
+        colour, label = (COLOURS[i], f"line {i + 1} ({share:.0%})") if i < len(COLOURS) else (MUTED, None)
+        ax.hlines(level, lows[i], highs[i], color=colour, lw=3, alpha=0.3)
+        ax.scatter(middles[i], level, s=14 + 40 * share, color=colour, zorder=3, label=label)
+    _pooled_marks(ax, places[0], y)
+    for row, write in enumerate(map(numbers_to_within, answer.errors((low, high))[:MOST_SCALES])):
+        for end in {values[: k + 1, row].argmin(), values[: k + 1, row].argmax()}:
+            _annotate(
+                ax,
+                write(values[end, row]),
+                places[end, row],
+                row - 0.12 if end else row,
+                MUTED,
+                above=bool(end),
+            )
     legend_above(ax)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from scipy.optimize import nnls
 
 from tamis._answers.models import audit_of
 from tamis._answers.text import visible
@@ -79,16 +80,24 @@ def _sizes(ax: Axes, audit: Audit) -> Floats:
 
 
 def _draw_band(ax: Axes, x: Floats, band: Floats) -> Floats:
-    """Draws the median band of sources of like size, and returns its width at each source."""
-    step = np.digitize(x, np.geomspace(x.min(), x.max(), BAND_STEPS))
-    middle, width = np.transpose(
+    """Draws a band of honest variation plus sampling noise, and returns its width at each source."""
+    step, unit = np.digitize(x, np.geomspace(x.min(), x.max(), BAND_STEPS)), np.median(band)
+    sizes, widths = np.transpose(
         [np.median([x[step == i], band[step == i]], axis=1) for i in np.unique(step)]
     )
-    ends, widths = np.r_[x.min(), middle, x.max()], np.pad(width, 1, mode="edge")
+    # Fitted to relative errors, so that a few sources with very wide bands cannot make it bulge.
+    terms = np.column_stack([np.ones_like(sizes), 1 / sizes]) * (unit / widths[:, None]) ** 2
+    variation, noise = nnls(terms, np.ones_like(sizes))[0]
+
+    def width(size: Floats) -> Floats:
+        return unit * np.sqrt(variation + noise / size)
+
+    grid = np.geomspace(x.min(), x.max(), 4 * BAND_STEPS)
     for limit, label in zip(LIMITS, ("honest", None), strict=True):
-        ax.fill_between(ends, -limit * widths, limit * widths, color=ESTIMATE, alpha=0.11, lw=0, label=label)
+        reach = limit * width(grid)
+        ax.fill_between(grid, -reach, reach, color=ESTIMATE, alpha=0.11, lw=0, label=label)
     ax.axhline(0, color=MUTED, lw=0.6)
-    return np.interp(x, middle, width)
+    return width(x)
 
 
 def _draw_points(ax: Axes, x: Floats, y: Floats, edge: float, label: str, look: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from tamis import __version__, plot
-from tamis._answers.records import Entries
+from tamis._answers.records import Lines
 from tamis._answers.text import number, visible
 from tamis.report import estimates, sources
 from tamis.report.summary import Summary
@@ -20,6 +20,7 @@ from tamis.report.summary import Summary
 # Rows of each table. With more, the page would be slow to open and no longer a report.
 MOST_ENTRIES, MOST_SOURCES, MOST_STRATA = 30, 200, 30
 INCHES = 4.7, 3.5  # legible both at half a desktop's width and at a phone's
+TALLEST = 4.6
 SVG = {
     "svg.fonttype": "none",  # the browser sets the text, so it can be searched and may be in any script
     "svg.hashsalt": "tamis",  # the same fit gives the same page
@@ -62,12 +63,12 @@ def render(summary: Summary) -> str:
 def _height(summary: Summary) -> float:
     """A picture with a row for each of a few entries needs less than the full height."""
     answer = summary.answer
-    if isinstance(answer, Entries) and answer.curves:
+    if isinstance(answer, Lines):
+        return min(1.6 + 0.9 * len(answer.names), TALLEST)
+    if answer.curves:
         return INCHES[1]
-    if isinstance(answer, Entries) and answer.spans:
-        return INCHES[1] / 2
-    per_row = 0.4 if isinstance(answer, Entries) and answer.are_shares else 0.65
-    return min(0.9 + per_row * len(answer.names), 4.4)
+    rows = 2 if answer.spans else len(answer.names)
+    return min(0.9 + (0.4 if answer.are_shares else 0.65) * rows, TALLEST)
 
 
 def _svg(draw: Callable[[Any], Any], height: float = INCHES[1]) -> Markup:
