@@ -66,15 +66,25 @@ class Intervals:
         findings = chain(level_findings(self.scored, trust, suspects), self._at_every_scale(trust, suspects))
         yield from findings if suspects is None else sharpest(findings, trust, suspects)
 
-    def curve(self, trust: Floats) -> Curve:
+    def curve(self, trust: Floats, suspects: Floats | None = None) -> Curve:
         """The allowance for honest levels that any other test on these columns' shares should make."""
-        return Curve.of(None if self.identical else self.scales[0].compare(trust))
+        # Suspects may be the honest tail, without which the others would look more alike than they are.
+        everyone = trust if suspects is None else trust + suspects
+        coarse = None if self.identical else self.scales[0].compare(everyone)
+        return (
+            Curve.of(coarse, next(level_findings(self.scored, everyone, None), None)) if coarse else Curve()
+        )
 
     def _at_every_scale(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        curve = self.curve(trust)
+        curve, varied = self.curve(trust, suspects), False
         for comparison in filter(None, (scale.compare(trust) for scale in self.scales)):
-            yield from map(curve.allow_for, comparison.directions(suspects))
-            if suspects is None and curve.is_slight:
+            for finding in map(curve.allow_for, comparison.directions(suspects)):
+                # What a coarser scale has let pass as honest shows again here, and gets no second chance.
+                yield replace(finding, background=None) if varied else finding
+            varied = varied or (comparison.spectrum.n_loud > 0 and not self.identical)
+            # With under a row to a run, the overall distance is too coarse-grained for its reference law.
+            filled = len(comparison.pooled) <= max(comparison.cells.typical, SCALES[0])
+            if suspects is None and curve.is_slight and filled:
                 yield from comparison.distances()
 
 

@@ -7,20 +7,23 @@ Level therefore gets a test of its own, and the tests on shares allow for the cu
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask, median
+from tamis._core.band import MEDIAN_SQUARE
 from tamis._core.finding import Finding
 from tamis._core.shares import Comparison, Shares, percent
 from tamis._core.spectrum import DENSE
 
 END = 1e-3  # the share of the rows beyond what counts as each end of the values
 STEPS = 4  # score steps per median deviation; rounding to them adds a fifth of a percent of variance
+# Levels of variance t² bend a source that is 3.5 deviations out by 3.5² t² / √2. A spread of this many t²
+# keeps that source within 3.5 deviations.
+BEND = 3.5 / 2**0.5
 SLIGHT = 1.25  # a widening of the variance that the test of overall distance, being rough, absorbs
-# Levels of variance t² give the median source a divergence of 0.45 t², and bend one that is 3.5 deviations
-# out by 3.5² t² / √2. A spread of this many median divergences keeps that source within 3.5 deviations.
-BEND = 3.5 / 2**0.5 / 0.45
+SKEWED = 0.02  # from levels of this variance on, simulations of 500 sources show the skew as a second camp
 
 
 def level_scores(positions: Floats, mass: Floats) -> Ints:
@@ -80,29 +83,47 @@ def _describe(comparison: Comparison, sources: Ints, high: Mask) -> list[str]:
 class Curve:
     """How far honest differences between sources can carry one off a straight line."""
 
-    widening: Floats | float  # per source, the factor on its standard error
-    is_slight: bool  # whether a typical source's error hardly widens
+    widening: Floats | float = 1.0  # per source, the factor on its standard error
+    is_slight: bool = True  # whether a typical source's error hardly widens
+    is_skewed: bool = False  # whether sources differ enough to look skewed along a line
 
     @classmethod
-    def of(cls, coarse: Comparison | None) -> "Curve":
-        """From the median source's chi-squared divergence on a few wide intervals, beyond sampling."""
-        if coarse is None:
-            return cls(1.0, True)
-        noise, known = coarse.peers.noise, np.isfinite(coarse.peers.noise)
-        weights = coarse.trust * known * np.maximum(coarse.cells.voice - 1, 0)  # one row shows no divergence
+    def of(cls, coarse: Comparison, level: Finding | None) -> Self:
+        """From how much the median source differs, in level or on a few wide intervals, beyond sampling."""
+        noise, spectrum = coarse.peers.noise, coarse.spectrum
+        weights = (
+            coarse.trust * np.isfinite(noise) * np.maximum(coarse.cells.voice - 1, 0)
+        )  # one row shows none
         if not weights.any():
-            return cls(1.0, True)
-        gaps = coarse.peers.gaps(coarse.shares.frequencies) * coarse.scale
-        # A deviation more than sampling's mean, since beside bad sources the median is a high honest one.
-        freedom = gaps.shape[1] - 1
-        sampling, nearer = (freedom + np.sqrt(2 * freedom)) * np.where(known, noise, 0), weights
-        for _ in range(3):  # the centre of the nearer half, which a bloc cannot drag away
-            excess = np.sum((gaps - nearer @ gaps / nearer.sum()) ** 2, axis=1) - sampling
-            divergence = median(excess, weights)
-            nearer = weights * (excess <= divergence + 1e-12)
-        variance = 1 + (BEND * max(divergence, 0)) ** 2 / noise
-        return cls(np.sqrt(variance), median(variance, weights) < SLIGHT)
+            return cls()
+        variance = max(_divergence(coarse, weights), _level_variance(level, weights) if level else 0, 0)
+        widening = 1 + (BEND * variance) ** 2 / noise
+        is_skewed = spectrum.values.max(initial=0) - spectrum.sampling > SKEWED
+        return cls(np.sqrt(widening), median(widening, weights) < SLIGHT, bool(is_skewed))
 
     def allow_for(self, finding: Finding) -> Finding:
-        """The finding with wider errors. Those are bounds, so a majority that matches them proves nothing."""
-        return replace(finding, error=finding.error * self.widening, rough=not self.is_slight)
+        """The finding with wider errors. On a curve, a calm majority is no evidence of a bloc beside it."""
+        finding = replace(finding, error=finding.error * self.widening)
+        return (
+            finding
+            if self.is_slight and not self.is_skewed
+            else replace(finding, background=None, rough=True)
+        )
+
+
+def _level_variance(level: Finding, weights: Floats) -> float:
+    squares = (level.deviation - median(level.deviation, weights)) ** 2
+    return median(squares / MEDIAN_SQUARE - level.error**2, weights)
+
+
+def _divergence(coarse: Comparison, weights: Floats) -> float:
+    """The variance of levels that would give the median source its chi-squared divergence."""
+    gaps, noise = coarse.peers.gaps(coarse.shares.frequencies) * coarse.scale, coarse.peers.noise
+    # A deviation more than sampling's mean, since beside bad sources the median is a high honest one.
+    freedom = gaps.shape[1] - 1
+    sampling, nearer = (freedom + np.sqrt(2 * freedom)) * np.where(np.isfinite(noise), noise, 0), weights
+    for _ in range(3):  # the centre of the nearer half, which a bloc cannot drag away
+        excess = np.sum((gaps - nearer @ gaps / nearer.sum()) ** 2, axis=1) - sampling
+        middle = median(excess, weights)
+        nearer = weights * (excess <= middle + 1e-12)
+    return middle / MEDIAN_SQUARE

@@ -154,7 +154,7 @@ def _finder(counts: Counts, laws: Candidates, trust: Floats, rules: Rules) -> Fi
         if not (comparison := shares.compare(trust)):
             return
         on_sets = _along_sets(comparison, laws.deciding_sets(comparison.pooled), suspects)
-        findings = chain(map(intervals.curve(trust).allow_for, on_sets), intervals(trust, suspects))
+        findings = chain(map(intervals.curve(trust, suspects).allow_for, on_sets), intervals(trust, suspects))
         yield from findings if suspects is None else sharpest(findings, trust, suspects)
 
     return find
