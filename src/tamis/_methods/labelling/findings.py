@@ -35,14 +35,26 @@ class LabelFinder:
         if suspects is None:
             yield from self._one_label(trust)
             yield self._agreement(trust, oddness)
-        cells, label = self.gradients.cells, "how labels depend on the inputs"
-        exposure = np.maximum(ratio(cells.total(self.gradients.exposure), cells.n_rows), LEAST_EXPOSURE)
+        yield from self._gradients(trust, suspects, oddness)
+
+    def _gradients(self, trust: Floats, suspects: Floats | None, oddness: Floats) -> Iterator[Finding]:
+        cells, means = self.gradients.cells, self.gradients.means
+        exposure, spread_out = ratio(cells.total(self.gradients.exposure), cells.n_rows[:, None]).T
+        uneven = 1 - median(ratio(spread_out, exposure), trust * cells.voice)
         # Odd inputs may put all of a source's noise in one direction, where it can reach a typical row's.
+        exposure = np.maximum(exposure, LEAST_EXPOSURE)
         exposure += oddness * (1 - exposure + cells.capped * MISFIT**2)
-        findings = vector_findings(
-            self.gradients.means, cells, trust, suspects, lambda _: (label, self._describe_region), exposure
-        )
-        yield from (_far_side(finding, trust) if finding.rough else finding for finding in findings)
+        wording = "how labels depend on the inputs", self._describe_region
+        for finding in vector_findings(means, cells, trust, suspects, lambda _: wording, exposure):
+            if finding.rough:
+                yield _far_side(finding, trust)
+            elif finding.background is None:
+                yield finding
+            else:
+                # Where sources fill few coordinates each, their errors are upper bounds, and the other
+                # directions look quieter than they are.
+                unseen = uneven**2 * float(np.median(finding.error[np.isfinite(finding.error)] ** 2))
+                yield replace(finding, background=finding.background + unseen)
 
     def _oddness(self, trust: Floats) -> Floats:
         """From 0 to 1, how far each source's inputs are from the usual: a chi-squared distance over the regions.
@@ -73,7 +85,11 @@ class LabelFinder:
         error = ratio(np.sqrt(variance * widening), information)
         label = "how well labels agree with the other sources' model"
         return Finding(
-            label, -ratio(gap, information), np.where(error > 0, error, np.inf), self._describe_hits
+            label,
+            -ratio(gap, information),
+            np.where(error > 0, error, np.inf),
+            self._describe_hits,
+            rough=True,
         )
 
     def _one_label(self, trust: Floats) -> Iterator[Finding]:

@@ -37,6 +37,7 @@ class Scale:
 
     classes: Ints  # those with gradients of their own
     base_rates: Floats
+    drift: Floats  # the gradient that the reference's own error gives everyone, per unit of variance
     variances: Floats
     whitener: Floats
 
@@ -49,7 +50,9 @@ class Gradients:
     scale: Scale
     region_names: list[str]
     means: Floats  # of the rows' gradients, whitened
-    exposure: Floats  # the sum of the rows' variances, where a typical row has 1
+    exposure: (
+        Floats  # the rows' summed variances, where a typical row has 1: in the noisy coordinates, and in all
+    )
     slope: Floats  # towards more confident predictions: the gradient, its information and its variance
     hits: Floats  # the labels that are the likeliest class: seen, expected and their variance
     totals: Floats  # the labels of each class: seen, and expected before any change of base rates
@@ -60,18 +63,19 @@ class Gradients:
     def of(cls, rows: Rows, forecast: Forecast, scale: Scale | tuple[Ints, Floats]) -> Self:
         """``scale`` is a fit's own, or else some rows and their weights from which to take it."""
         residuals = _Residuals(rows, forecast)
+        classes = scale.classes if isinstance(scale, Scale) else residuals.commonest(*scale)
+        sums, variances = (np.hstack(part) for part in zip(*map(residuals.gradient, classes), strict=True))
         if not isinstance(scale, Scale):
-            scale = residuals.scale(*scale)
-        sums, variances = (
-            np.hstack(part) for part in zip(*map(residuals.gradient, scale.classes), strict=True)
-        )
+            scale = residuals.scale(*scale, classes, sums, variances)
+        sums -= variances * scale.drift
         # Where a source's inputs expose it to more noise than is typical, its sums are scaled down to that.
         sizes = rows.cells.sizes[:, None]
         usual = sizes * scale.variances
         means = ratio(sums, np.sqrt(sizes * np.maximum(variances, usual))) @ scale.whitener
         # Each coordinate counts by its own noise, since a small source has all of it in a few.
         noise = np.minimum(ratio(variances, usual), 1)
-        exposure = ratio((noise**2).sum(axis=1), noise.sum(axis=1)) * rows.cells.sizes
+        mean = noise.sum(axis=1) / max(np.count_nonzero(scale.variances), 1)
+        exposure = sizes * np.column_stack([ratio((noise**2).sum(axis=1), noise.sum(axis=1)), mean])
         local = np.stack([residuals.local(c) for c in scale.classes], axis=2)
         tallies = residuals.slope(), residuals.hits(), residuals.totals, residuals.likeness(scale.base_rates)
         return cls(rows.cells, scale, forecast.region_names, means, exposure, *tallies, local)
@@ -113,11 +117,15 @@ class _Residuals:
         variances = second - 2 * centre * first[2] + centre**2 * totals[2]
         return first[0] - centre * totals[0], np.where(variances > 1e-9 * second, variances, 0)
 
-    def scale(self, sample: Ints, weights: Floats) -> Scale:
+    def commonest(self, sample: Ints, weights: Floats) -> Ints:
+        """The classes to take gradients for. With two, one's residuals are the other's negatives."""
+        classes = np.argsort(-np.round(self.is_label[:, sample] @ weights, 6), kind="stable")
+        return np.array([1]) if len(classes) == 2 else np.sort(classes[:MOST_CLASSES])
+
+    def scale(self, sample: Ints, weights: Floats, classes: Ints, sums: Floats, noise: Floats) -> Scale:
         chances, weights = self.forecast.chances[:, sample], weights / weights.sum()
-        # With two classes, one's residuals are the other's negatives.
-        classes = np.argsort(-np.round(self.is_label[:, sample] @ weights, 12), kind="stable")
-        classes = np.array([1]) if len(classes) == 2 else np.sort(classes[:MOST_CLASSES])
+        say = np.bincount(self.rows.cell[sample], weights, self.n_cells) / self.rows.cells.sizes
+        drift = ratio(say @ sums, say @ noise)
         region = dense(membership(self.forecast.region[sample], self.n_regions)).T
         cell, scores = np.unique(self.rows.cell[sample], return_inverse=True)[1], []
         for c in classes:
@@ -131,7 +139,7 @@ class _Residuals:
         values, axes = np.linalg.eigh(ratio(covariance, np.sqrt(np.outer(variances, variances))))
         live = values > LEAST_EIGENVALUE**3
         whitener = axes[:, live] / np.sqrt(np.maximum(values[live], LEAST_EIGENVALUE))
-        return Scale(classes, chances @ weights, variances, whitener)
+        return Scale(classes, chances @ weights, drift, variances, whitener)
 
     def slope(self) -> Floats:
         noise = self.chances * (1 - self.chances)
