@@ -17,11 +17,12 @@ from tamis._core.verdict import Outcome, account, screen
 from tamis._methods.lines.basis import Basis
 from tamis._methods.lines.design import Design, whitener
 from tamis._methods.lines.likelihood import Camps, evidence, posterior
-from tamis._methods.lines.noise import Noise
+from tamis._methods.lines.noise import WILD, Noise
 
 NO_LINE = -1
 # Sources less likely than this to follow a line add nothing to its interval.
 UNLIKELY = 0.01
+LEAST_MISFIT = 1e-16
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def report(
     member, camps = member[:, kept], camps.keep(kept)
     likeliest = _likeliest(design, camps)
     misfit = _misfit(design, camps, likeliest)
-    follows = member.sum(axis=1) >= min(0.5, member.max())
+    follows = _follows(member.sum(axis=1), misfit, design.sizes)
     outcome = Outcome(1.0 * (used & (follows | trusted)), trusted, excluded, least=1)
     audit = _concluded(
         account(outcome, _finder(misfit, design.sizes), cells, rules), used, len(kept), backed.any()
@@ -100,6 +101,12 @@ def report(
     return LinesFit(
         lines, pooled, audit, counts[kept] / used.sum(), assigned, basis, camps, misfit, design.sizes
     )
+
+
+def _follows(chance: Floats, misfit: Floats, sizes: Floats) -> Mask:
+    """The likelihood knows no honest variation, so a source that fits like the members is one of them."""
+    members = chance >= min(0.5, chance.max())
+    return members | (Noise.among(misfit, sizes, 1.0 * members, LEAST_MISFIT).scores <= WILD)
 
 
 def _likeliest(design: Design, camps: Camps) -> Ints:
@@ -120,7 +127,7 @@ def _finder(misfit: Floats, sizes: Floats) -> Finder:
         ]
 
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        noise = Noise.among(misfit, sizes, trust, floor=np.finfo(float).eps)
+        noise = Noise.among(misfit, sizes, trust, LEAST_MISFIT)
         yield noise.accusation("the distance from the nearest line", describe, np.ones(len(trust)))
 
     return find

@@ -24,8 +24,16 @@ MAX_PASSES = 5
 
 
 def search(design: Design, start: Camps, min_share: float, identical: bool) -> Camps:
-    """Splits camps for as long as new lines are worth their price, then merges those that are one line."""
+    """Splits camps for as long as that brings distinct lines that are worth their price.
+
+    Unless sources are ``identical``, slices of one cloud fit better and better, but count as one line.
+    """
+
+    def distinct(camps: Camps) -> Camps:
+        return camps if identical else merged(design, camps, one_cloud)
+
     camps, worth = _tidy(design, start)
+    lines = distinct(camps)
     for _ in range(MAX_PASSES):
         grown = _split(design, camps, min_share)
         if len(grown) == len(camps):
@@ -33,9 +41,10 @@ def search(design: Design, start: Camps, min_share: float, identical: bool) -> C
         grown, new_worth = _tidy(design, grown)
         if new_worth < worth + price(design):
             break
-        camps, worth = grown, new_worth
-    fewer = camps if identical else merged(design, camps, one_cloud)
-    return camps if len(fewer) == len(camps) else settle(design, fewer)[0]
+        camps, worth, before, lines = grown, new_worth, lines, distinct(grown)
+        if len(lines) <= len(before):
+            break
+    return camps if len(lines) == len(camps) else settle(design, lines)[0]
 
 
 def _tidy(design: Design, camps: Camps) -> tuple[Camps, float]:

@@ -50,7 +50,7 @@ def mixture_of_lines(
     """Every line that at least ``min_share`` of the sources follow.
 
     Assumes that each source follows one line, with symmetric noise. After Jain, Sen, Kong, Das and Orlitsky,
-    "Linear regression using heterogeneous data batches" (NeurIPS 2024). Their descent needs some sources of
+    "Linear regression using heterogeneous data batches" (2023). Their descent needs some sources of
     medium size, so here it only starts the likelihood stage, which works with two rows to a source.
     """
     if init not in _STARTS:
