@@ -87,10 +87,10 @@ class Reading:
         centre = weights @ self.deviation / weights.sum()
         return float(weights @ (self.deviation - centre) ** 2 / (weights @ self.noise))
 
-    def is_loud(self, trust: Floats) -> bool:
-        """Whether the sources vary more than sampling, the other directions and the search for this one explain."""
+    def is_loud(self, trust: Floats, background: float = 0) -> bool:
+        """Whether the sources vary more than sampling, any ``background`` and the search explain."""
+        usual = 1 + background / np.average(self.noise, weights=trust * self.pull)
         count = effective_count(trust, self.pull * self.noise)
-        usual = 1 + self.background / np.average(self.noise, weights=trust * self.pull)
         return self.loudness(trust) > usual * noise_edge(self.finding.dimensions, count)
 
     def band(self, weights: Floats, start: Band | None = None) -> Band:

@@ -6,16 +6,20 @@ majority, or when the majority without it is as quiet as the sources are in ever
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 from scipy.special import erf
 
-from tamis._core.arrays import Floats, Mask
+from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.band import Reading, effective_count
 from tamis._core.mixture import PRICE, Mixture, Shape, fit_mixtures
 
 STRONG = 10  # evidence, beyond the parameters' price, that one normal law reaches under once in 1,000 fits
 VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
+DEEP_VALLEY = 0.15  # deeper than three bells leave along a flat law
+PLAIN_GAP = 3  # standard deviations
+TAIL = 0.05  # of the sources: few enough to lie within one bloc that matters
 PURE = 0.1  # honest variance under this share of sampling's counts as none
 CLEAR_LEAD = 2  # standard errors by which the larger camp must lead for the smaller to lose all weight
 
@@ -33,25 +37,30 @@ class Camps:
     sureness: float = 1  # of which camp is the majority: 0 for a toss-up
 
 
-def find_camps(reading: Reading, trust: Floats, trusted: Mask) -> Camps | None:
+def find_camps(reading: Reading, trust: Floats, trusted: Mask, pursued: bool) -> Camps | None:
     """The camps along a loud direction, or None if one normal law describes the sources."""
     x, noise = reading.straighten(reading.deviation), reading.noise
-    quiet, shapes = _quiet_shapes(reading, trust)
+    louder_than_others = reading.is_loud(trust, reading.background)
+    quiet, shapes = _quiet_shapes(reading, trust) if louder_than_others else (0, {})
     mixtures = fit_mixtures(x, noise, trust, [_SINGLE, *_OPEN, *shapes], quiet)
-    best = mixtures[0]
+    # A direction that follows a lead was chosen to look divided, the more so the more there were to choose from.
+    best, caution = mixtures[0], 1 + pursued * min(reading.searched / trust.sum(), 2)
     for mixture in mixtures:
-        needed = shapes.get(mixture.shape, STRONG)
+        needed = caution * shapes.get(mixture.shape, STRONG)
         if mixture.evidence > needed and mixture.evidence >= best.evidence - PRICE * mixture.shape.quiet:
             membership = mixture.membership(x, noise)
-            camps = _divide(
-                mixture, membership, trust, trusted, float(np.average(noise, weights=trust / noise))
-            )
+            camps = _divide(mixture, membership, trust, trusted, _Profile.of(x, reading, trust))
             if camps:
                 return camps
-    if best.evidence <= 0:
+    if best.evidence > (0 if louder_than_others else STRONG):
+        farthest = np.argmax(np.abs(best.means - best.means[np.argmax(best.shares)]))
+        return Camps(best.membership(x, noise)[[farthest]], apart=False)
+    if reading.sharpened or reading.finding.background is not None:
         return None
-    farthest = np.argmax(np.abs(best.means - best.means[np.argmax(best.shares)]))
-    return Camps(best.membership(x, noise)[[farthest]], apart=False)
+    # Several blocs share the loud axes out among them, and may blur into one bell on each. A tail is purer.
+    scores = (x - best.means[0]) / np.sqrt(noise + best.excess[0])
+    scores *= np.sign(trust @ scores**3)
+    return Camps(1.0 * (scores >= quantiles(scores, trust, [1 - TAIL]))[None], apart=False)
 
 
 def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, dict[Shape, float]]:
@@ -71,7 +80,27 @@ def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, dict[Shape, f
     return stretch * (background + noise) - noise, shapes
 
 
-def _divide(mixture: Mixture, membership: Floats, trust: Floats, trusted: Mask, noise: float) -> Camps | None:
+@dataclass(frozen=True)
+class _Profile:
+    """The sources along the direction, as the larger ones show them, since those carry the estimate."""
+
+    x: Floats
+    weights: Floats  # sum to the effective number of sources
+    noise: float
+
+    @classmethod
+    def of(cls, x: Floats, reading: Reading, trust: Floats) -> Self:
+        weights = trust * reading.pull
+        noise = float(np.average(reading.noise, weights=trust / reading.noise))
+        return cls(x, weights * effective_count(trust, reading.pull) / weights.sum(), noise)
+
+    def count_near(self, place: float, reach: float) -> float:
+        return float(self.weights @ (np.abs(self.x - place) <= reach))
+
+
+def _divide(
+    mixture: Mixture, membership: Floats, trust: Floats, trusted: Mask, profile: _Profile
+) -> Camps | None:
     """The smallest set of components that can be the majority and that all the others stand apart from."""
     sizes, everyone = membership @ trust, range(len(mixture.shares))
     votes = membership @ (trust * trusted) if trust @ trusted else sizes
@@ -81,24 +110,29 @@ def _divide(mixture: Mixture, membership: Floats, trust: Floats, trusted: Mask, 
     for camp in options:
         rest = [j for j in everyone if j not in camp and sizes[j] > 0.5]
         leads = votes[camp].sum() >= votes[rest].max(initial=0)
-        if rest and leads and all(_apart(mixture, camp, j, noise) for j in rest):
+        if rest and leads and all(_apart(mixture, camp, j, profile) for j in rest):
             own = membership[camp].sum(axis=0)
             return Camps(membership[rest], True, 1 if trust @ trusted else _sureness(own, trust))
     return None
 
 
-def _apart(mixture: Mixture, camp: list[int], other: int, noise: float) -> bool:
-    if mixture.shape.quiet and len(camp) == 1 and mixture.shape.spreads[camp[0]] == "quiet":
+def _apart(mixture: Mixture, camp: list[int], other: int, profile: _Profile) -> bool:
+    if len(camp) == 1 and mixture.shape.spreads[camp[0]] == "quiet":
         return True
-    centre = np.average(mixture.means[camp], weights=mixture.shares[camp] + 1e-300)
-    nearest = mixture.means[camp][np.argmin(np.abs(mixture.means[camp] - mixture.means[other]))]
-    for start in (centre, nearest):
-        density = np.exp(mixture.log_densities(np.linspace(start, mixture.means[other], 32), noise)).sum(
-            axis=0
-        )
-        if density.min() > VALLEY * min(density[0], density[-1]):
-            return False
-    return True
+    nearest = camp[np.argmin(np.abs(mixture.means[camp] - mixture.means[other]))]
+    gap, excess = mixture.means[other] - mixture.means[nearest], mixture.excess[[nearest, other]]
+    # A small bloc leaves no valley until it is far out, but beside mere sampling noise it is plain sooner.
+    if mixture.shares[nearest] > 0.5 and excess.max() < 2 * PURE * profile.noise:
+        return bool(gap**2 > PLAIN_GAP**2 * (profile.noise + excess.max()))
+    path = np.linspace(mixture.means[nearest], mixture.means[other], 33)
+    density = np.exp(mixture.log_densities(path, profile.noise)).sum(axis=0)
+    depth = density.min() / max(min(density[0], density[-1]), 1e-300)
+    if not DEEP_VALLEY < depth <= VALLEY:
+        return bool(depth <= DEEP_VALLEY)
+    # Normal bells laid along a flat-topped law leave valleys that the sources do not, so count them too.
+    reach = np.sqrt(profile.noise + excess.mean()) / 2
+    valley, *peaks = (profile.count_near(place, reach) for place in path[[np.argmin(density), 0, -1]])
+    return bool(np.sqrt(min(peaks)) - np.sqrt(valley) > 1.5)  # about two standard errors of such counts
 
 
 def _sureness(own: Floats, trust: Floats) -> float:

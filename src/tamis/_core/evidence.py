@@ -45,7 +45,7 @@ class Evidence:
         remaining = remaining or [Reading(finding, trust, identical) for finding in find(trust, None)]
         towards, remaining = ([r for r in readings if r.usable] for readings in (towards, remaining))
         # The two families get equal parts of the false-alarm rate.
-        families = bool(towards) + bool(remaining)
+        families, self.remaining = bool(towards) + bool(remaining), remaining
         self.tests = [_test(reading, families * len(towards), one_sided=True) for reading in towards]
         self.tests += [_test(reading, families * len(remaining), one_sided=False) for reading in remaining]
         self.p_values = np.min([np.ones(len(trust)), *(test.p_values for test in self.tests)], axis=0)

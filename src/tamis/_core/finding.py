@@ -20,7 +20,7 @@ class Finding:
     label: str  # what is measured, as a noun phrase: "the share of rows that are 5"
     deviation: Floats  # signed, and about 0 for the trusted sources
     error: Floats  # its positive standard error from sampling alone; infinite where there is no evidence
-    describe: Callable[[Ints], list[str]]  # for these sources, a sentence with numbers each
+    describe: Callable[[Ints], list[str]]  # for these sources: "what it shows; what others show"
 
     # The size of the space that the direction was picked from: the larger, the more a direction can
     # stand out by chance. 0 is for a fixed statistic, which is never asked for again with suspects.
@@ -35,6 +35,10 @@ class Finding:
 
     # Maps a deviation to the scale on which its sampling noise is normal. See `straightener`.
     straighten: Callable[[Floats], Floats] = _unchanged
+
+    # Each source's chance of standing apart, where honest sources are too far from normal for the loop's
+    # own judgement and the finder has made one. Trusted sources overrule it.
+    minority: Floats | None = None
 
 
 # `find(trust, None)` yields, lazily and most suspect first, the directions in which the sources disagree

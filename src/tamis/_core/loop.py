@@ -17,6 +17,7 @@ from tamis._core.verdict import Outcome, account, refuse_disagreement
 
 MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
 SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
+NO_MAJORITY = 1 / 3  # a remnant this small was no majority with a few honest stragglers
 NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1
 
 
@@ -43,23 +44,31 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
         raise InputError("Every source with rows is excluded. Leave at least one in.")
     # Trusted sources vouch for their camp even against a majority, unless the user has set a lower bound.
     lifted = trusted.any() and rules.max_bad_share == 0.5
-    outcome = Outcome(
-        trust, trusted, excluded, least=2 if lifted else (1 - rules.max_bad_share) * trust.sum()
-    )
+    least = 2 if lifted else (1 - rules.max_bad_share) * trust.sum()
     judge = _Judge(find, cells, trusted, rules.identical)
-    for _ in range(MOST_ROUNDS if trust.sum() > 2 else 0):
+    outcome = _filter(judge, Outcome(trust, trusted, excluded, least))
+    if outcome.bounded and rules.max_bad_share == 0.5 and not (lifted or rules.identical):
+        # If peeling would go on and on, the sources are many cohorts and the remnant is just one of them.
+        deeper = Outcome(outcome.trust, trusted, excluded, least=NO_MAJORITY * trust.sum())
+        if _filter(judge, deeper).bounded:
+            outcome = Outcome(trust, trusted, excluded, least, cohorts=True)
+    return account(outcome, find, cells, rules)
+
+
+def _filter(judge: "_Judge", outcome: Outcome) -> Outcome:
+    """Cuts until no direction shows a group apart, or no more may be removed."""
+    for _ in range(MOST_ROUNDS if outcome.trust.sum() > 2 else 0):
         outcome.readings = []
-        for finding in find(outcome.trust, None):
-            outcome.readings.append(reading := Reading(finding, outcome.trust, rules.identical))
+        for finding in judge.find(outcome.trust, None):
+            outcome.readings.append(reading := Reading(finding, outcome.trust, judge.identical))
             if cut := judge.cut(reading, outcome.trust):
                 break
         else:
-            break
+            return outcome
         if not _apply(cut, outcome):
-            break
-    else:
-        outcome.settled = False
-    return account(outcome, find, cells, rules)
+            return outcome
+    outcome.settled = outcome.trust.sum() <= 2
+    return outcome
 
 
 def _apply(cut: _Cut, outcome: Outcome) -> bool:
@@ -84,18 +93,30 @@ class _Judge:
     trusted: Mask
     identical: bool
 
-    def cut(self, reading: Reading, trust: Floats, sharpenings: int = SHARPENINGS) -> _Cut | None:
+    def cut(
+        self, reading: Reading, trust: Floats, looks: int = SHARPENINGS, pursued: bool = False
+    ) -> _Cut | None:
         """Who stands apart along this direction, or along a sharper one that it leads to."""
         if not reading.usable:
             return None
-        trusted = self.trusted[reading.known]
+        finding, trusted = reading.finding, self.trusted[reading.known]
+        if finding.minority is not None and not self.trusted.any():
+            distance = reading.spread_out(np.abs(reading.deviation) / np.sqrt(reading.noise), 0)
+            return _Cut(finding, [finding.minority], distance) if trust @ finding.minority > 0.5 else None
         far, band = reading.outliers(FALSE_ALARMS / USUAL_TESTS / trust.sum(), self.trusted)
         gap, rest = reading.deviation - band.centre, reading.trust * (~far | trusted)
         groups, sureness = [1.0 * (far & ~trusted & (side * gap > 0)) for side in (1, -1)], 1.0
         if reading.is_loud(rest):
-            camps = find_camps(reading, rest, trusted)
-            if camps and (sharper := self._sharpen(reading, camps, trust, sharpenings)):
-                return sharper
+            camps = find_camps(reading, rest, trusted, pursued)
+            if camps and looks and (sharper := self._sharpen(reading, camps, trust)):
+                if cut := self.cut(
+                    sharper, trust, 0 if camps.apart else looks - 1, pursued or not camps.apart
+                ):
+                    return cut
+                if (
+                    reading.searched > trust.sum()
+                ):  # so many directions always hold a gap; this one did not last
+                    camps = None
             if camps and camps.apart:
                 self._check_trusted(reading, camps)
                 groups, sureness = [*groups, *(camps.minorities * ~far)], camps.sureness
@@ -107,22 +128,19 @@ class _Judge:
         distance = reading.spread_out(np.abs(gap) / np.sqrt(reading.noise + band.excess), 0)
         return _Cut(reading.finding, groups, distance, sureness) if groups else None
 
-    def _sharpen(self, reading: Reading, camps: Camps, trust: Floats, times: int) -> _Cut | None:
-        """Looks again along the direction that best tells the largest minority from the others."""
-        if not (times and reading.finding.dimensions):
-            return None
+    def _sharpen(self, reading: Reading, camps: Camps, trust: Floats) -> Reading | None:
+        """The direction that best tells the largest minority from the others."""
         suspects = trust * reading.spread_out(
             camps.minorities[np.argmax(camps.minorities @ reading.trust)], 0
         )
         # With many dimensions to choose from, any large lead would find a direction that confirms it.
         largest = 1 if camps.apart else 0.5 / np.sqrt(1 + reading.searched / trust.sum())
-        if not 2 <= suspects.sum() <= min(largest * trust.sum(), trust.sum() - 2):
-            return None
-        for finding in self.find(trust - suspects, suspects):
-            # Other directions look quieter without the suspects than they are, so the first look stands.
-            finding = replace(finding, background=reading.finding.background)
-            sharper = Reading(finding, trust, self.identical, reading)
-            return self.cut(sharper, trust, 0 if camps.apart else times - 1)
+        if reading.finding.dimensions and 2 <= suspects.sum() <= min(largest * trust.sum(), trust.sum() - 2):
+            for finding in self.find(trust - suspects, suspects):
+                # Other directions look quieter without the suspects than they are, so the first look stands.
+                return Reading(
+                    replace(finding, background=reading.finding.background), trust, self.identical, reading
+                )
         return None
 
     def _check_trusted(self, reading: Reading, camps: Camps) -> None:

@@ -1,22 +1,21 @@
 """Findings for sources that are summarised by counts: of categories, of bins, or of bins and labels."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, aslinearoperator
+from scipy.sparse.linalg import aslinearoperator
 
 from tamis._core.arrays import Floats, Ints
 from tamis._core.cells import membership
 from tamis._core.deviance import deviance_residuals, expected_deviance
 from tamis._core.finding import Finding, straightener
 from tamis._core.peers import Peers, ratio
+from tamis._core.share_words import direction_words, excess_words, percent, value_list
 from tamis._core.spectrum import DENSE, Direction, Spectrum, distance_finding
 from tamis._core.tables import Counts
-
-PLAIN_ENOUGH = 0.8  # a reason names the fewest categories that correlate this well, beside the best subset
 
 Naming = Callable[[Ints], str]  # completes "82% of rows are ...", for some columns of the table
 
@@ -25,7 +24,11 @@ class Shares:
     """A finder over a table of counts, which compares the sources' covariance with the multinomial one."""
 
     def __init__(self, counts: Counts, name: Naming | None = None) -> None:
-        self.cells, self.categories, self.name = counts.cells, counts.categories, name or self._list
+        self.cells, self.categories, self.name = (
+            counts.cells,
+            counts.categories,
+            name or partial(value_list, counts.categories),
+        )
         self.by_source = counts.cells.total(counts.table)
         table, scale = counts.table, 1 / counts.cells.sizes[:, None]
         dense = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 5
@@ -45,15 +48,6 @@ class Shares:
             if len(self.categories) > 1 and trust @ (peers.noise < np.inf)
             else None
         )
-
-    def _list(self, columns: Ints) -> str:
-        names = [
-            f"{c:g}" if isinstance(c, float) else str(c)
-            for c in self.categories[np.sort(columns[:4])].tolist()
-        ]
-        if len(columns) > 4:
-            return f"among {len(columns):,} values ({', '.join(names)}, ...)"
-        return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 class Comparison:
@@ -106,7 +100,7 @@ class Comparison:
         freedom = expected_deviance(chances, self.strata, 1 / (noise + excess))
         dimensions = float(np.average(freedom, weights=self.trust * self.cells.voice))
         spectrum = Spectrum(residuals, squares, self.peers.noise, dimensions, self.trust, self.cells.voice)
-        yield distance_finding(spectrum.distances(), freedom, self._describe_excess)
+        yield distance_finding(spectrum.distances(), freedom, partial(excess_words, self))
 
     def _novelty(self) -> Iterator[Finding]:
         """Each source's share of values that no other trusted source reports, which merging would hide."""
@@ -155,7 +149,7 @@ class Comparison:
         own = sparse.csr_array(own) if sparse.issparse(own) else own
         strata, profiles = self.peers.over_strata(parts), self.profiles * self.scale
         cross = (strata * (2 * own @ profiles.T - strata @ (profiles @ profiles.T))).sum(axis=1)
-        cloud = _operator(own) - _operator(strata) @ _operator(profiles)
+        cloud = aslinearoperator(own) - aslinearoperator(strata) @ aslinearoperator(profiles)
         return cloud, np.maximum((own * own).sum(axis=1) - cross, 0)
 
     def _finding(self, direction: Direction) -> Finding:
@@ -166,16 +160,7 @@ class Comparison:
             np.where(variance > 0, variance, 1) * np.where(variance > 0, self.peers.noise, np.inf)
         )
         straighten = straightener(centred.ravel(), (self.peers.rows[:, None] * self.chances).ravel())
-        ends = {side: self._subset(side * scores) for side in (1, -1)}
-
-        def describe(sources: Ints) -> list[str]:
-            sentences = np.empty(len(sources), dtype=object)
-            for side, columns in ends.items():
-                if (here := (direction.deviation[sources] >= 0) == (side > 0)).any():
-                    sentences[here] = self._describe(sources[here], columns)
-            return sentences.tolist()
-
-        label = f"the lean towards rows that are {self.shares.name(ends[1])}"
+        label, describe = direction_words(self, scores, direction.deviation)
         return Finding(
             label,
             direction.deviation,
@@ -183,62 +168,9 @@ class Comparison:
             describe,
             direction.dimensions,
             direction.background,
-            False,
-            straighten,
+            straighten=straighten,
         )
-
-    def _subset(self, scores: Floats) -> Ints:
-        """The few top-scoring categories that stand for a direction in words."""
-        order, chances = np.argsort(-scores, kind="stable"), self.scale**-2.0 / np.sum(self.scale**-2.0)
-        mass = np.cumsum(chances[order])[:-1]
-        gain = np.cumsum((chances * (scores - chances @ scores))[order])[:-1]
-        likeness = ratio(gain, np.sqrt(np.maximum(mass * (1 - mass), 0)))
-        return order[: np.argmax(likeness >= PLAIN_ENOUGH * likeness.max()) + 1]
-
-    def _describe(self, sources: Ints, columns: Ints) -> list[str]:
-        chosen = np.bincount(columns, minlength=len(self.pooled)).astype(float)
-        cells = self.cells
-        own = cells.total(cells.sizes * (self.shares.frequencies @ chosen))[sources] / cells.n_rows[sources]
-        usual = (self.strata @ (self.profiles @ chosen))[sources]
-        vector = (chosen - self.pooled @ chosen) / self.scale
-        excess = self.spectrum.excess_along(ratio(vector, np.linalg.norm(vector)))
-        spread = np.sqrt(np.maximum(usual * (1 - usual), 0) * (1 / cells.capped[sources] + excess))
-        name, others = self.shares.name(columns), "others" if cells.strata is None else "its peers"
-        columns_of_text = zip(
-            own.tolist(), cells.n_rows[sources].tolist(), usual.tolist(), spread.tolist(), strict=True
-        )
-        return [
-            f"{percent(share)} of {n:,.0f} rows are {name}; {others} give {percent(mean)} ± {percent(sd)}"
-            for share, n, mean, sd in columns_of_text
-        ]
-
-    def _describe_excess(self, sources: Ints) -> list[str]:
-        """Names the category that each source has most in excess."""
-        blend = membership(self.cells.source, self.cells.n_sources, self.peers.blend)[sources]
-        own = sparse.coo_array(blend @ self.shares.frequencies)
-        usual = (
-            self.scale[own.col] ** -2.0 if len(self.chances) == 1 else self._usual(sources[own.row], own.col)
-        )
-        own.data = (
-            np.maximum(own.data * np.log(own.data / usual) - own.data + usual, 0) * (own.data > usual)
-            + 1e-300
-        )
-        most, sentences = own.argmax(axis=1), np.empty(len(sources), dtype=object)
-        for column in np.unique(most):
-            sentences[most == column] = self._describe(sources[most == column], np.array([column]))
-        return sentences.tolist()
-
-    def _usual(self, sources: Ints, columns: Ints) -> Floats:
-        return self.chances[self.strata.argmax(axis=1)[sources], columns]
-
-
-def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.0095 or share < 5e-7 else f"{100 * share:.1g}%"
 
 
 def dense(matrix: Any) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
-
-
-def _operator(matrix: Any) -> LinearOperator:
-    return aslinearoperator(matrix)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints, Labels
+from tamis._core.binning import bin_of, compress
 from tamis._core.cells import Cells, group, median_size, membership
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, encode, locate, union
@@ -28,7 +29,11 @@ class Counts:
         matrix = matrix if sparse.issparse(matrix) else as_numbers(matrix, "counts")
         if matrix.ndim != 2:
             raise InputError(f"Counts need a row per source and a column per category, not {matrix.shape}.")
-        table = sparse.csr_array(matrix, dtype=float, copy=True)
+        table = (
+            sparse.csr_array(matrix, dtype=float, copy=True)
+            if sparse.issparse(matrix)
+            else compress(matrix.ravel(), matrix.shape)
+        )
         table.sum_duplicates()
         if not np.isfinite(check_counts(table.data)).all():
             raise InputError("The counts hold a missing or infinite entry. Use 0 where nothing was counted.")
@@ -129,7 +134,7 @@ class Rows:
         shape = len(self.cells.sizes), len(categories)
         if shape[0] * shape[1] <= 2 * len(codes):
             flat = np.bincount(self.cell * shape[1] + codes, self.repeats, shape[0] * shape[1])
-            return Counts(self.cells, categories, sparse.csr_array(flat.reshape(shape), dtype=float))
+            return Counts(self.cells, categories, compress(flat, shape))
         return Counts(
             self.cells, categories, sparse.csr_array((self.multiplicity, (self.cell, codes)), shape)
         )
@@ -140,7 +145,7 @@ class Rows:
         return self.tally(codes, categories)
 
     def binned(self, edges: Floats) -> Counts:
-        return self.tally(np.searchsorted(edges, self.values[:, 0], side="right"), np.arange(len(edges) + 1))
+        return self.tally(bin_of(self.values[:, 0], edges), np.arange(len(edges) + 1))
 
     def cell_means(self, values: Any) -> Any:
         """Per-cell means of per-row vectors."""

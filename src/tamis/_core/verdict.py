@@ -32,6 +32,7 @@ class Outcome:
     tie: tuple[Finding, Floats] | None = None  # one of two camps, neither of which clearly leads
     bounded: bool = False
     settled: bool = True
+    cohorts: bool = False  # many groups and no majority, so that filtering was undone
 
     def within_bound(self, loss: Floats, distance: Floats) -> Floats:
         """As much of the loss of trust as the bound allows, farthest sources first."""
@@ -56,7 +57,7 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     """Tests each source against the trusted ones, and gives the verdict."""
     compared, rival = (cells.n_rows > 0) & ~outcome.excluded, outcome.rival()
     blocs = tuple(group for finding, group in outcome.groups if finding.dimensions and group.sum() > 1.5)
-    evidence = Evidence(find, outcome.trust, blocs, outcome.readings, rules.identical)
+    evidence = Evidence(find, outcome.trust, blocs, outcome.readings, rules.identical and not outcome.tie)
     in_rival_camp = rival[1] > 0.5 if rival else np.zeros_like(compared)
     flagged = evidence.flags(compared) & ~in_rival_camp & (compared.sum() >= FEWEST_SOURCES)
     if (doubted := np.flatnonzero(flagged & outcome.trusted)).size:
@@ -93,12 +94,16 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
 def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
     """Audits newcomers. ``find`` measures the fitted sources and then them, as `Cells.join` orders them.
 
-    They enter with no trust, so they move neither the reference nor the directions that they are tested on.
+    They enter with no trust, so they cannot move the reference or the honest band.
     """
     old, padding = len(fitted), (0, new.n_sources)
     blocs = [np.pad(bloc, padding) for bloc in fitted.blocs]
-    evidence = Evidence(find, np.pad(fitted.trust, padding), blocs, [], rules.identical)
-    flagged = evidence.flags(np.pad(new.n_rows > 0, (old, 0)))
+    reference, newcomers = np.pad(fitted.trust, padding), np.pad(new.n_rows > 0, (old, 0))
+    evidence = Evidence(find, reference, blocs, [], rules.identical)
+    flagged = evidence.flags(newcomers)
+    if flagged.sum() > 1:  # a fault that several share is a direction along which to test the others too
+        evidence = Evidence(find, reference, [*blocs, 1.0 * flagged], evidence.remaining, rules.identical)
+        flagged = evidence.flags(newcomers)
     reason, axis, flagged = evidence.reasons(flagged)[old:], evidence.axis(flagged), flagged[old:]
     known = np.any([np.zeros(old + new.n_sources), *(test.reading.known for test in evidence.tests)], axis=0)[
         old:
@@ -106,7 +111,7 @@ def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
     _note_the_uncompared(reason, new.n_rows, known)
     trust, nobody = 1.0 * (~flagged & (new.n_rows > 0)), np.zeros_like(flagged)
     verdict = Verdict.FILTERED if flagged.any() else Verdict.CONSISTENT
-    note = f"{flagged.sum():,} of {new.n_sources:,} new sources stand apart from the fitted ones."
+    note = f"{flagged.sum():,} of {new.n_sources:,} new sources flagged against the fitted ones."
     if not known.any() or fitted.trust.sum() < FEWEST_SOURCES:
         verdict, note = Verdict.INCONCLUSIVE, "The fit has too few like sources to compare the new ones with."
     return Audit(
@@ -158,7 +163,7 @@ def _verdict(
 ) -> tuple[Verdict, str]:
     total, lost = int(compared.sum()), float((compared - outcome.trust).sum())
     alone = int((compared & ~cells.has_peers).sum())
-    done = f"{flagged.sum():,} of {total:,} sources are flagged, and {lost / total:.1%} of all trust was removed."
+    done = f"{flagged.sum():,} of {total:,} sources flagged, and {lost / total:.1%} of all trust removed."
     aside = f" {alone:,} could not be compared, having no peers in their strata." if alone else ""
     if total < FEWEST_SOURCES:
         return (
@@ -172,6 +177,11 @@ def _verdict(
         )
     if rival:
         return Verdict.SPLIT, _describe_split(outcome, *rival, cells)
+    if outcome.cohorts:
+        return (
+            Verdict.INCONCLUSIVE,
+            f"The sources form many groups, none a majority, so the groups were kept. Strata or a few trusted sources would help. {done}",
+        )
     if outcome.bounded:
         return (
             Verdict.INCONCLUSIVE,
@@ -189,11 +199,11 @@ def _verdict(
 
 def _describe_split(outcome: Outcome, finding: Finding, rival: Floats, cells: Cells) -> str:
     camps = []
-    for camp in (outcome.trust * (1 - rival), rival):
+    for camp in ((outcome.trust + 1e-9) * (1 - rival), rival):
         members = np.flatnonzero((camp > camp.max() / 2) & np.isfinite(finding.error))
         middle = members[np.argsort(finding.deviation[members], kind="stable")[[len(members) // 2]]]
         camps.append(
-            f"{camp.sum():,.0f} sources like {listed(cells.ids[middle])} ({finding.describe(middle)[0]})"
+            f"{camp.sum():,.0f} sources like {listed(cells.ids[middle])} ({finding.describe(middle)[0].partition('; ')[0]})"
         )
     choice = "keeps both" if outcome.trust @ (rival > 0.5) > rival.sum() / 2 else "follows the first"
     return (

@@ -1,6 +1,8 @@
 """A distribution over categories, from sources of which some are bad."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Literal
 
@@ -17,6 +19,7 @@ from tamis._core.shares import Comparison, Shares
 from tamis._core.spectrum import DENSE
 from tamis._core.tables import Counts
 from tamis._core.verdict import screen
+from tamis._methods.intervals import interval_finder, sharpest
 from tamis._methods.subsets import worst_subset
 
 Ordered = bool | Literal["auto"]
@@ -32,12 +35,12 @@ def robust_distribution(counts: Counts, rules: Rules, ordered: Ordered = "auto")
     from them in allowing unequal sizes and honest variation, and in trying the top eigenvectors before
     the worst subset: once categories are scaled, the top eigenvalue bounds every subset's excess at once.
     """
-    return ShareFit.weighed(counts, sift(_finder(counts, ordered), counts.cells, rules))
+    return ShareFit.weighed(counts, sift(_finder(counts, rules, ordered), counts.cells, rules))
 
 
 def screen_distribution(fit: ShareFit, new: Counts, rules: Rules, ordered: Ordered = "auto") -> Audit:
     """Audits new sources against a fit."""
-    return screen(_finder(fit.counts.join(new), ordered), fit.audit, new.cells, rules)
+    return screen(_finder(fit.counts.join(new), rules, ordered), fit.audit, new.cells, rules)
 
 
 def is_ordered(categories: Labels, ordered: Ordered) -> bool:
@@ -50,24 +53,30 @@ def is_ordered(categories: Labels, ordered: Ordered) -> bool:
     return numbers and len(categories) > MANY_LEVELS
 
 
-def _finder(counts: Counts, ordered: Ordered) -> Finder:
-    shares, finders = Shares(counts), []
-    if is_ordered(counts.categories, ordered):
-        from tamis._methods.intervals import interval_finder
+def _finder(counts: Counts, rules: Rules, ordered: Ordered) -> Finder:
+    shares = Shares(counts)
+    if not is_ordered(counts.categories, ordered):
+        return partial(_subset_findings, shares)
+    intervals = interval_finder(counts, identical=rules.identical)
 
-        finders.append(interval_finder(counts))
-
-    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        for finder in finders:
-            yield from finder(trust, suspects)
-        if comparison := shares.compare(trust):
-            yield from comparison.directions(suspects)
-            if suspects is None:
-                if comparison.spectrum.n_loud and len(counts.categories) > 2:
-                    yield subset_finding(comparison)
-                yield from comparison.distances()
+    def find(trust: Floats, suspects: Floats | None) -> Iterable[Finding]:
+        curve = intervals.curve(trust)
+        subsets = map(curve.allow_for, _subset_findings(shares, trust, suspects, distances=False))
+        findings = chain(intervals(trust, suspects), subsets)
+        return findings if suspects is None else sharpest(findings, trust, suspects)
 
     return find
+
+
+def _subset_findings(
+    shares: Shares, trust: Floats, suspects: Floats | None, distances: bool = True
+) -> Iterator[Finding]:
+    if comparison := shares.compare(trust):
+        yield from comparison.directions(suspects)
+        if suspects is None and comparison.spectrum.n_loud and len(shares.categories) > 2:
+            yield subset_finding(comparison)
+        if suspects is None and distances:
+            yield from comparison.distances()
 
 
 def subset_finding(comparison: Comparison) -> Finding:

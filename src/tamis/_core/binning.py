@@ -1,0 +1,33 @@
+"""Fast paths for counting millions of rows."""
+
+import numpy as np
+from scipy import sparse
+
+from tamis._core.arrays import Floats, Ints
+
+BUCKETS = 2**16  # a lookup table that stays in the cache
+
+
+def bin_of(values: Floats, edges: Floats) -> Ints:
+    """``searchsorted(edges, values, "right")``, by table lookup wherever no edge is near."""
+    if len(values) < BUCKETS or len(edges) < 8:
+        return np.searchsorted(edges, values, side="right")
+    low, high = np.quantile(values[:: len(values) // 1000], [0.005, 0.995], method="nearest")
+
+    def bucket(x: Floats) -> Ints:  # never decreasing, so a bucket without an edge lies within one bin
+        with np.errstate(over="ignore"):
+            return ((x / 2 - low / 2) / (high / 2 - low / 2 or 1) * BUCKETS).clip(0, BUCKETS).astype(np.intp)
+
+    held = np.bincount(bucket(edges), minlength=BUCKETS + 1)
+    table = np.where(held, -1, np.cumsum(held))
+    bins = np.concatenate([table[bucket(values[i : i + BUCKETS])] for i in range(0, len(values), BUCKETS)])
+    unsure = np.flatnonzero(bins < 0)
+    bins[unsure] = np.searchsorted(edges, values[unsure], side="right")
+    return bins
+
+
+def compress(flat: Floats | Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """csr_array(flat.reshape(shape)), without its detour through coordinates."""
+    filled = np.flatnonzero(flat != 0)
+    starts = np.searchsorted(filled, np.arange(shape[0] + 1) * shape[1])
+    return sparse.csr_array((flat[filled].astype(float), filled % shape[1], starts), shape)
