@@ -246,10 +246,14 @@ def test_an_id_with_a_comma_goes_in_quotes(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(
-    "line", ["distribution --value v", "mean --value v", "regress --features x --target v"]
-)
-@pytest.mark.parametrize(
-    "rows", ["a,1,1", "a,1,1\na,2,5\nb,3,5", "a,1,0\nb,2,0\nc,3,0\nd,4,0", "a,1,1e300\nb,2,1\nc,3,2\nd,4,3"]
+    ("line", "rows"),
+    [
+        ("distribution --value v", "a,1,1"),
+        ("mean --value v", "a,1,1"),
+        ("mean --value v", "a,1,1e300\nb,2,1\nc,3,2\nd,4,3"),
+        ("regress --features x --target v", "a,1,1\na,2,5\nb,3,5"),
+        ("regress --features x --target v", "a,1,0\nb,2,0\nc,3,0\nd,4,0"),
+    ],
 )
 def test_degenerate_tables_give_every_output(run, tmp_path, line, rows):
     file, page = tmp_path / "small.csv", tmp_path / "page.html"

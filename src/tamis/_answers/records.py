@@ -66,7 +66,7 @@ class Entries(_Estimate):
         """For each entry, the size of a change that would matter. Entries in one unit share one."""
         errors = self._margins(interval)
         if self.are_shares:
-            return np.full_like(errors, errors[self.leading(1)[0]])
+            return np.full_like(errors, errors[self.leading(10)].min())
         return np.full_like(errors, np.median(errors)) if self.curves else errors
 
     def writer(self, error: float) -> Callable[[float], str]:

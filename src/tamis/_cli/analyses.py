@@ -91,10 +91,7 @@ def classify(data: Dataset, job: Job, rules: Rules) -> Analysis:
     def method(rows: Rows) -> FilteredClassifier:
         # Standardised, so that the penalty does not depend on units. The first step keeps squares finite.
         logistic = make_pipeline(MaxAbsScaler(), StandardScaler(), LogisticRegression())
-        model = FilteredClassifier(logistic, **asdict(rules))
-        X = model._matrix(rows.values[:, :-1], reset=True)
-        model.feature_names_in_ = np.array(job.numbers, dtype=object)
-        return model._fit_rows(X, replace(rows, values=rows.values[:, -1:].astype(np.intp)))
+        return FilteredClassifier(logistic, **asdict(rules))._fit_table(rows, job.numbers)
 
     if (n_classes := len(np.asarray(data.table.rows().categories))) > MOST_CLASSES:
         raise InputError(

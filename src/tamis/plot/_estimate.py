@@ -97,23 +97,18 @@ def _lines(ax: Axes, answer: Lines, low: Floats, high: Floats) -> None:
     y, k = _rows(ax, answer.names[:MOST_SCALES], len(answer.names)), len(answer.shares)
     values = np.vstack([answer.pooled, answer.estimate, low, high])[:, :MOST_SCALES]
     places = _own_scales(ax, y, values)
+    colours = [*COLOURS, *[MUTED] * k]
     middles, lows, highs = np.split(places[1:], 3)
     for i, share in enumerate(answer.shares):
         level = y + 0.4 * ((i + 0.5) / k - 0.5)
-        colour, label = (COLOURS[i], f"line {i + 1} ({share:.0%})") if i < len(COLOURS) else (MUTED, None)
+        colour, label = colours[i], f"line {i + 1} ({share:.0%})" if i < len(COLOURS) else None
         ax.hlines(level, lows[i], highs[i], color=colour, lw=3, alpha=0.3)
         ax.scatter(middles[i], level, s=14 + 40 * share, color=colour, zorder=3, label=label)
     _pooled_marks(ax, places[0], y)
     for row, write in enumerate(map(numbers_to_within, answer.errors((low, high))[:MOST_SCALES])):
         for end in {values[: k + 1, row].argmin(), values[: k + 1, row].argmax()}:
-            _annotate(
-                ax,
-                write(values[end, row]),
-                places[end, row],
-                row - 0.12 if end else row,
-                MUTED,
-                above=bool(end),
-            )
+            level, colour = (row - 0.18, colours[end - 1]) if end else (row, MUTED)
+            _annotate(ax, write(values[end, row]), places[end, row], level, colour, above=bool(end))
     legend_above(ax)
 
 

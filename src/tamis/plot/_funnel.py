@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.legend_handler import HandlerPathCollection
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from scipy.optimize import nnls
 
@@ -42,13 +44,13 @@ def funnel(model: Any, ax: Axes | None = None) -> Axes:
     edge = REACH * LIMITS[-1] * float(np.median(width))
     with np.errstate(over="ignore"):  # what overflows is beyond the edge anyway
         y = axis.deviation[known] * (width / axis.band[known])
-    size = float(np.clip(300 / np.sqrt(len(x)), 5, LARGEST_DOT))
     for label, members, colour in _kinds(audit):
         if (shown := members[known]).any():
+            size = float(np.clip(300 / np.sqrt(shown.sum()), 5, LARGEST_DOT))
             look = {"s": size, "color": colour, "lw": 0, "rasterized": shown.sum() > MOST_SHAPES}
             _draw_points(ax, x[shown], y[shown], edge, label, look)
     ax.set_ylim(*np.clip(ax.get_ylim(), -1.08 * edge, 1.08 * edge))
-    legend_above(ax, 4, markerscale=np.sqrt(LARGEST_DOT / size))
+    legend_above(ax, 4, handler_map={PathCollection: HandlerPathCollection(sizes=[LARGEST_DOT])})
     return ax
 
 

@@ -91,8 +91,8 @@ def drill_outcome(drill: Drill) -> str:
     worst, pooled = drill.worst, max(trial.pooled_bias for trial in drill.trials)
     return (
         f"With {counted(len(drill.bloc), 'source')} made to attack, the estimate moved by at most "
-        f"{number(worst.bias)} ({drill.bias_unit}), under “{worst.attack}” at strength {worst.strength:g}. "
-        f"The pooled one moved by up to {number(pooled)}."
+        f"{number(worst.bias)} and the pooled one by {number(pooled)}, in {drill.bias_unit}. "
+        f"The worst attack was “{worst.attack}”, at strength {worst.strength:g}."
     )
 
 
