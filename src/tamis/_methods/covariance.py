@@ -16,7 +16,15 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
 from tamis._core.verdict import screen
-from tamis._methods.mean import Names, cell_means, fitted_reference, has_spread, namer, weighed_mean
+from tamis._methods.mean import (
+    Names,
+    by_source,
+    cell_means,
+    fitted_reference,
+    has_spread,
+    namer,
+    weighed_mean,
+)
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread
 from tamis._methods.points.scatter import ScatterFinder
 from tamis._methods.points.sources import SourcePoints, stratum_gaps
@@ -45,12 +53,11 @@ class CovarianceFit(Fit):
         cells, scatter = self.moments.cells, self.moments.scatter
         kept = self.audit.weight[cells.source, None] > 0
         gaps = np.where(kept, self.moments.means, self.location) - self.location
-        shares = cells.share_out(np.ones(cells.n_sources))[:, None]
         for j, row in enumerate(self.estimate):
             products = gaps * gaps[:, [j]] - row
             if scatter.size:
                 products += np.where(kept, scatter[:, j], 0) / cells.sizes[:, None]
-            yield Fit(row, self.pooled[j], self.audit, cells.total(shares * products))
+            yield Fit(row, self.pooled[j], self.audit, by_source(cells, products))
 
 
 def robust_covariance(table: Table, rules: Rules, names: Names = None) -> CovarianceFit:
@@ -67,12 +74,12 @@ def robust_covariance(table: Table, rules: Rules, names: Names = None) -> Covari
         audit = sift(_finder(moments, reference, names), cells, rules)
     else:
         audit = SourcePoints.of(cells, moments.means, reference, namer(names)).sift(rules, ScatterFinder)
-    location, centre, influence = weighed_mean(cells, moments.means, audit)
+    location, centre, gaps = weighed_mean(cells, moments.means, audit)
     estimate = _pool(moments, cells.share_out(audit.weight), location)
     if not np.isfinite(estimate).all():
         raise InputError("The covariance is too large for floating point. Divide the columns by a constant.")
     pooled = _pool(moments, cells.sizes / cells.sizes.sum(), centre)
-    return CovarianceFit(estimate, pooled, audit, influence, location, moments, names)
+    return CovarianceFit(estimate, pooled, audit, by_source(cells, gaps), location, moments, names)
 
 
 def screen_covariance(fit: CovarianceFit, new: Rows, rules: Rules) -> Audit:
@@ -105,7 +112,9 @@ def _moments(table: Table) -> Moments:
     if (entries := table.values.shape[1] ** 2 * (1 if single else len(cells.sizes))) > MOST_ENTRIES:
         raise InputError(f"The covariances would take {entries:,} numbers. Use fewer columns, or RobustMean.")
     return (
-        Moments(cells, cell_means(table), np.empty((len(cells.sizes), 0, 0))) if single else table.moments()
+        Moments(cells, cell_means(table).copy(), np.empty((len(cells.sizes), 0, 0)))
+        if single
+        else table.moments()
     )
 
 
@@ -171,6 +180,6 @@ def _white_products(moments: Moments, reference: Mask) -> Floats:
     weights = counted * cells.share_out(cells.voice) * (sizes <= np.median(sizes[counted]))
     root = inverse_root(np.tensordot(weights / weights.sum(), products, 1))
     white = (root.T @ products @ root).reshape(len(products), -1)
-    white = cells.total(cells.share_out(np.ones(cells.n_sources))[:, None] * white)
+    white = by_source(cells, white)
     white = white.reshape(cells.n_sources, *[root.shape[1]] * 2)
     return white * root.shape[1] / (np.median(np.einsum("cjj->c", white)[reference]) or 1)

@@ -1,7 +1,7 @@
 """The mean of vectors, from sources of which some are bad."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -29,7 +29,8 @@ class MeanFit(Fit):
     """Also keeps what newcomers are screened against."""
 
     cells: Cells
-    means: Floats  # per cell
+    gaps: Floats  # per cell, its mean less `centre`; without strata, this is the influence itself
+    centre: Floats
     within: Within | None  # None where each source is taken as one point
     names: Names
 
@@ -54,13 +55,19 @@ def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Na
     else:
         points = SourcePoints.of(cells, means, ~rules.overrides(cells.ids)[1], namer(names))
         audit = points.sift(rules) if method == "filter" else sift(points.pruner(), cells, rules)
-    estimate, pooled, influence = weighed_mean(cells, means, audit)
-    if method == "halving" and points.points is not None and (kept := audit.weight[points.known] > 0).any():
-        sources = np.flatnonzero(points.known)[kept]
-        shift, extra = halving(points.points.coordinates[kept], points.gaps[kept], audit.weight[sources])
-        estimate = estimate + shift
-        influence[sources] += extra
-    return MeanFit(estimate, pooled, audit, influence, cells, means, within, names)
+    estimate, pooled, gaps = weighed_mean(cells, means, audit)
+    fit = MeanFit(estimate, pooled, audit, by_source(cells, gaps), cells, gaps, estimate, within, names)
+    return _halved(fit, points) if method == "halving" else fit
+
+
+def _halved(fit: MeanFit, sources: SourcePoints) -> MeanFit:
+    weights = fit.audit.weight[sources.known]
+    if sources.points is None or (kept := weights > 0).sum() < 2:
+        return fit
+    shift, extra = halving(sources.points.coordinates[kept], sources.gaps[kept], weights[kept])
+    influence = fit.influence.copy()
+    influence[np.flatnonzero(sources.known)[kept]] += extra
+    return replace(fit, estimate=fit.estimate + shift, influence=influence)
 
 
 def screen_mean(fit: MeanFit, new: Rows, rules: Rules) -> Audit:
@@ -71,7 +78,7 @@ def screen_mean(fit: MeanFit, new: Rows, rules: Rules) -> Audit:
 def _joint_finder(fit: MeanFit, new: Rows) -> Finder:
     if fit.within is not None:
         return fit.within.join(new, cell_means(new)).finder(namer(fit.names))
-    cells, means = fit.cells.join(new.cells), np.vstack([fit.means, cell_means(new)])
+    cells, means = fit.cells.join(new.cells), np.vstack([fit.gaps + fit.centre, cell_means(new)])
     return SourcePoints.of(cells, means, fitted_reference(fit, new.cells), namer(fit.names)).finder()
 
 
@@ -86,8 +93,11 @@ def summarise(table: Table) -> Rows | Moments:
 
 
 def cell_means(summary: Rows | Moments) -> Floats:
-    """A row per cell, which shares no memory with the user's table."""
-    return summary.cell_means(summary.values) if isinstance(summary, Rows) else summary.means
+    """A row per cell. Where each cell is one row, in order, these are the user's own rows and not a copy."""
+    if not isinstance(summary, Rows):
+        return summary.means
+    single = np.array_equal(summary.cell, np.arange(len(summary.cells.sizes)))
+    return summary.values if single else summary.cell_means(summary.values)
 
 
 def has_spread(summary: Rows | Moments) -> bool:
@@ -97,13 +107,16 @@ def has_spread(summary: Rows | Moments) -> bool:
 
 
 def weighed_mean(cells: Cells, means: Floats, audit: Audit) -> tuple[Floats, Floats, Floats]:
-    """The mean under the audit's weights, that of every row, and each source's gap from the first."""
+    """The mean under the audit's weights, that of every row, and each cell's gap from the first."""
     estimate, pooled = np.array([cells.share_out(audit.weight), cells.sizes / cells.sizes.sum()]) @ means
     with np.errstate(over="ignore"):
-        gaps = means - estimate
-    if cells.strata is not None:
-        gaps *= cells.share_out(np.ones(cells.n_sources))[:, None]
-    return estimate, pooled, cells.total(gaps)
+        return estimate, pooled, means - estimate
+
+
+def by_source(cells: Cells, values: Floats) -> Floats:
+    """Per source, the mean over its rows of per-cell vectors."""
+    shares = cells.share_out(np.ones(cells.n_sources))[:, None]
+    return cells.total(values if cells.strata is None else shares * values)
 
 
 def namer(names: Names) -> Callable[[int], str]:

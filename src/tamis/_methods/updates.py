@@ -12,7 +12,7 @@ from tamis._core.cells import Cells
 from tamis._core.loop import sift
 from tamis._core.peers import ratio
 from tamis._core.rules import Rules
-from tamis._methods.points.geometry import BLOCK, Points
+from tamis._methods.points.geometry import Points, parts
 from tamis._methods.points.sources import SourcePoints
 
 Model = Mapping[str, Any]  # NumPy arrays by name
@@ -93,13 +93,12 @@ def average(models: Sequence[Model], weights: Floats) -> dict[str, Any]:
 def _gram(models: Sequence[Model], sent: Model | None) -> Floats:
     """Inner products of the models, then the sent one, about the medians. Each array has a unit of its own."""
     everyone, grams, units = [*models, sent or models[0]], [], []
-    step = max(BLOCK // len(everyone), len(everyone))
     for name, first in models[0].items():
         if first.dtype.kind != "f" or not first.size:
             continue
         gram, flat = np.zeros((len(everyone),) * 2), [model[name].ravel() for model in everyone]
-        for start in range(0, first.size, step):
-            block = np.array([values[start : start + step] for values in flat], dtype=float)
+        for part in parts(len(everyone), first.size):
+            block = np.array([values[part] for values in flat], dtype=float)
             block = block.clip(-LARGEST, LARGEST, out=block) - np.median(block[:-1], axis=0)
             gram += block @ block.T
         grams.append(gram)

@@ -13,7 +13,7 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.peers import Peers, ratio
 from tamis._core.tables import Moments, Rows
 from tamis._core.vectors import vector_findings
-from tamis._methods.points.gaps import honest_range
+from tamis._methods.points.gaps import ABOVE, honest_range
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread, standardise
 
 ROUNDING = 1e-11  # of a mean over many rows, relative to its size
@@ -75,7 +75,7 @@ class Within:
             variances = self.variances[measured]
             sizes = np.sqrt((variances / np.maximum(*centre_and_spread(variances))).mean(axis=1))
             sizes = ratio(sizes, np.median(sizes[sizes > 0]) if sizes.any() else 0)
-            weights[measured] *= sizes <= honest_range(sizes, FALSE_ALARMS)[1]
+            weights[measured] *= ~honest_range(sizes, FALSE_ALARMS, ABOVE).proves(sizes)
         freedom = weights * (cells.sizes - 1)
         if (cells.sizes - 1).sum() < ROWS_PER_COLUMN * len(self.unit):
             return ratio(freedom @ self.variances, freedom.sum())

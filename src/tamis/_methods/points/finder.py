@@ -10,9 +10,17 @@ from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.band import noise_edge
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
-from tamis._methods.points.gaps import QUARTILE, honest_range, tamed
+from tamis._methods.points.gaps import ABOVE, BELOW, NARROWEST, QUARTILE, Limits, honest_range, tamed
 from tamis._methods.points.geometry import Points, centre_and_spread, standardise
-from tamis._methods.points.overlap import DECISIVE, Overlap, by_chance, fit_overlap, is_lopsided, skew_score
+from tamis._methods.points.overlap import (
+    DECISIVE,
+    Overlap,
+    by_chance,
+    fit_overlap,
+    fit_smear,
+    is_lopsided,
+    skew_score,
+)
 from tamis._methods.points.pursuit import Sphere, evenly, kurtosis, skew
 
 LANDMARKS = 256  # points that crowding is measured against; enough to show copies in 3% of the rows
@@ -34,17 +42,20 @@ class PointFinder:
         self._unexplained_skew = self._used_symmetry = False
         self._leads: list[tuple[Floats, Sphere]] = []
         self._sphere: Sphere | None = None
+        self._broken_columns: dict[str, tuple[Floats, Limits]] = {}
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         if suspects is not None:
             yield from self._towards(trust, suspects)
             return
         yield from self.prune(trust, None)
-        for label, x, limits in self._fixed:
-            yield tamed(self.points, label, x, trust, limits)
+        yield tamed(self.points, "the distance to the nearest sources", self._crowding, trust, self._crowd)
+        for name, (x, limits) in self._broken_columns.items():
+            yield tamed(self.points, name, x, trust, limits)
         yield from self._follow_leads(trust)  # left from the last search; they often show the next bloc
         for x in self._principal(trust).T:
             yield from self._at_gap(x, trust)
+        yield from self._columns(trust)
         if sphere := self.sphere(trust):
             yield from self.pursue(sphere, trust)
 
@@ -55,7 +66,7 @@ class PointFinder:
     def pursue(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
         """The searches that need whitened points."""
         radii = np.sqrt(sphere.squares) / QUARTILE
-        limits = -np.inf, honest_range(radii[self.points.reference], FALSE_ALARMS / 2)[1]
+        limits = honest_range(radii[self.points.reference], FALSE_ALARMS / 4, ABOVE)
         yield tamed(self.points, "the Mahalanobis distance", radii, trust, limits)
         self._unexplained_skew = False
         yield from self._spike(sphere, trust)
@@ -85,23 +96,16 @@ class PointFinder:
         return np.linalg.norm(self.points.coordinates, axis=1)
 
     @cached_property
-    def _reach(self) -> tuple[float, float]:
-        return -np.inf, honest_range(self._radii[self.points.reference], FALSE_ALARMS)[1]
+    def _reach(self) -> Limits:
+        return honest_range(self._radii[self.points.reference], FALSE_ALARMS / 2, ABOVE)
 
     @cached_property
-    def _fixed(self) -> list[tuple[str, Floats, tuple[float, float]]]:
-        """The crowding, and each column that has a gap. Neither depends on trust."""
-        points, crowding = self.points, self._crowding()
-        limits = honest_range(crowding[points.reference], FALSE_ALARMS / 2)
-        found = [("the distance to the nearest sources", crowding, limits)]
-        for name, x in zip(points.columns, points.coordinates.T, strict=False):
-            low, high = honest_range(x[points.reference], FALSE_ALARMS / 2 / len(points.columns))
-            if x.min() < low or x.max() > high:
-                found.append((name, x, (low, high)))
-        return found
+    def _crowd(self) -> Limits:
+        return honest_range(self._crowding[self.points.reference], FALSE_ALARMS / 2, BELOW)
 
+    @cached_property
     def _crowding(self) -> Floats:
-        """On a log scale, the distance within which enough points lie to move the mean half a standard error."""
+        """A rising function of the distance within which enough points lie to move the mean half a standard error."""
         coordinates, squares = self.points.coordinates, self._radii**2
         marks = evenly(self._radii, np.flatnonzero(self.points.reference), LANDMARKS)
         rank, distances = int(np.ceil(np.sqrt(len(marks)) / 2)) - 1, np.empty(len(squares))
@@ -111,7 +115,8 @@ class PointFinder:
             distances[part] = np.partition(between, rank, axis=1)[:, rank]
         distances = 1 + np.sqrt(np.clip(distances + squares, 0, 1e100))
         usual = np.median(distances[self.points.reference])
-        return usual * np.log(np.maximum(distances / usual, self._averaged))
+        # Honest crowding has a Pareto tail in the inverse distance, and its index is the dimension.
+        return usual * (1 - 1 / np.maximum(distances / usual, self._averaged))
 
     def _principal(self, trust: Floats) -> Floats:
         """Each point's place along the trusted points' loudest axes."""
@@ -119,11 +124,25 @@ class PointFinder:
         weighed = centred * np.sqrt(trust)[:, None]
         return centred @ np.linalg.eigh(weighed.T @ weighed)[1][:, : -AXES - 1 : -1]
 
+    def _columns(self, trust: Floats) -> Iterator[Finding]:
+        """Each column with a gap. Its limits are kept, so that those who were cut off stay beyond them."""
+        points, kept = self.points, trust >= trust.max() / 2
+        at_stake = (trust > 0) | ~points.reference  # newcomers have no trust yet
+        for name, x in zip(points.columns, points.coordinates.T, strict=False):
+            if name not in self._broken_columns and np.abs(x).max() >= NARROWEST:
+                limits = honest_range(x[kept], FALSE_ALARMS / 2 / len(points.columns))
+                if limits.doubts(x[at_stake]).any():
+                    self._broken_columns[name] = x, limits
+                    yield tamed(points, name, x, trust, limits)
+
     def _follow_leads(self, trust: Floats) -> Iterator[Finding]:
         while self._leads:
             x, sphere = self._leads.pop()
-            if self.symmetric and skew_score(x / sphere.scales, trust) > by_chance(sphere.dimensions):
-                overlap = fit_overlap(x, sphere.scales_beside(x), trust)
+            scales = sphere.scales_beside(x)
+            if self.symmetric and skew_score(x / scales, trust) > by_chance(sphere.dimensions):
+                overlap = fit_overlap(x, scales, trust)
+                if not overlap.is_decisive(sphere.dimensions):
+                    overlap = max(overlap, fit_smear(x, scales, trust), key=lambda fit: fit.evidence)
                 if overlap.is_decisive(sphere.dimensions):
                     yield self.overlapping(overlap, trust)
                 # Reached only if the loop found nothing to cut.
@@ -144,14 +163,18 @@ class PointFinder:
     def overlapping(self, overlap: Overlap, trust: Floats, label: str = DIRECTION) -> Finding:
         """A finding on which the overlap's majority is pure noise, so that the loop weighs down the rest."""
         self._used_symmetry, x, honest = True, overlap.places, trust * overlap.majority
-        finding = tamed(self.points, label, x, honest, _edges(x, honest), label == DIRECTION, overlap.scales)
-        return replace(finding, background=0.0)
+        edges = _edges(x, honest)
+        finding = tamed(
+            self.points, label, x, honest, Limits(edges, edges), label == DIRECTION, overlap.scales
+        )
+        return replace(finding, background=0.0, minority=1 - overlap.majority)
 
     def _at_gap(self, x: Floats, trust: Floats) -> Iterator[Finding]:
         if len(kept := x[trust > 0.5]) > 2:
-            low, high = honest_range(kept, FALSE_ALARMS / DIRECTIONS)
-            if kept.min() < low or kept.max() > high:
-                yield tamed(self.points, DIRECTION, x, trust, (low, high), 1)
+            limits = honest_range(kept, FALSE_ALARMS / DIRECTIONS)
+            if limits.doubts(kept).any():
+                # Only a proven bloc is looked at again along its own direction, where it may be flagged.
+                yield tamed(self.points, DIRECTION, x, trust, limits, float(limits.proves(kept).any()))
 
     def _towards(self, trust: Floats, suspects: Floats) -> Iterator[Finding]:
         """The suspects' direction among the whitened columns, and among all columns as they are."""
@@ -164,8 +187,8 @@ class PointFinder:
             views.append((_contrast(centred, trust, suspects), 1.0))
         for x, scales in views:
             places = x / scales
-            limit = max(_edges(places, trust)[1], np.average(places, weights=suspects) / 2)
-            yield tamed(self.points, DIRECTION, places, trust, (-np.inf, limit), 1, scales)
+            ends = -np.inf, max(_edges(places, trust)[1], np.average(places, weights=suspects) / 2)
+            yield tamed(self.points, DIRECTION, places, trust, Limits(ends, ends), 1, scales)
 
 
 def _contrast(centred: Floats, trust: Floats, suspects: Floats) -> Floats:

@@ -1,70 +1,112 @@
 """Finds where a tail breaks off from the bulk, assuming nothing of the honest law but a finite variance."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, Mask
 from tamis._core.finding import Finding
 from tamis._methods.points.geometry import Points
 
 HEAVIEST_TAIL = 2  # the Pareto index at which the variance stops being finite
+OFFSET = 5.8  # that Pareto law's origin lies this many half-lengths before the middle of its shortest half
 NARROWEST = 2.5  # a gap's far edge over its near one: 20% of normal rows reach it from 7 deviations out
 FLATTEST = 0.15  # the Pareto index across a gap; a log-normal tail is steeper until its sigma passes 5
 STRAYS = (0, 1 / 32, 1 / 8, 1 / 2, 2)  # points inside a gap for each one beyond it, as tried
+LENIENCE = (
+    10  # losing an honest extreme costs about a standard error, so weighing may err this much more often
+)
+ABOVE, BELOW = (False, True), (True, False)
 QUARTILE = 0.6745  # of the standard normal law
 
 
-def honest_range(x: Floats, level: float) -> tuple[float, float]:
-    """The limits beyond which a point, or a minority, is cut off from the bulk by a gap.
+@dataclass(frozen=True)
+class Limits:
+    """Where honest points lie along one direction. Each pair is a low end and a high end."""
 
-    If the honest tail falls as ``t ** -index``, a point beyond ``r`` is also beyond ``t * r`` with that
-    chance, whatever ``r``. A gap is a stretch over which far more points survive. Distances under 1 count
-    as 1, so that ties at the centre make no gap. Gaps appear by chance with probability about ``level``.
+    doubt: tuple[float, float]  # beyond these a point loses its weight
+    proof: tuple[float, float]  # and beyond these it may be flagged
+
+    def doubts(self, x: Floats) -> Mask:
+        return (x < self.doubt[0]) | (x > self.doubt[1])
+
+    def proves(self, x: Floats) -> Mask:
+        return (x < self.proof[0]) | (x > self.proof[1])
+
+
+def honest_range(x: Floats, level: float, sides: tuple[bool, bool] = (True, True)) -> Limits:
+    """The limits, below and above, beyond which a point or a minority is cut off from the bulk by a gap.
+
+    A gap is a stretch that far more points get across than any honest tail would let. Gaps appear by
+    chance with probability about ``level``. Distances under 1 count as 1, so ties at the centre make none.
     """
     ranked, half = np.sort(x), len(x) // 2
     lengths = ranked[half:] - ranked[: len(x) - half]
     shortest = lengths <= lengths.min() * (1 + 1e-9)
-    centre = float(np.mean(ranked[half:][shortest] - lengths[shortest] / 2))
-    floor, gaps = max(lengths.min() / 2, 1), ranked - centre
-    both, below, above = (_cut(y, floor, level / 2) for y in (np.sort(np.abs(gaps)), -gaps[::-1], gaps))
-    return centre - min(below, both), centre + min(above, both)
+    centre, spread = float(np.mean(ranked[half:][shortest] - lengths[shortest] / 2)), lengths.min() / 2
+    floor, gaps = max(spread, 1), ranked - centre
+    tails = [
+        _Tail(np.maximum(falling / floor, 1), OFFSET * spread / floor) for falling in (-gaps, gaps[::-1])
+    ]
+
+    def ends(level: float) -> tuple[float, float]:
+        below, above = (
+            tail.cut(level / sum(sides)) if side else np.inf for tail, side in zip(tails, sides, strict=True)
+        )
+        return centre - floor * below, centre + floor * above
+
+    return Limits(ends(LENIENCE * level), ends(level))
 
 
-def _cut(distances: Floats, floor: float, level: float) -> float:
-    """The innermost cut in these rising distances; with no gap, where one more point would make one."""
-    logs, room, cut = np.log(np.maximum(distances[::-1], floor) / floor), len(distances) // 2, np.inf
-    while room > 0 and (gap := _clearest_gap(logs, room, level)):
-        cut = gap
-        room, logs = room - np.count_nonzero(logs > cut), logs[logs <= cut]
-    widths = np.linspace(np.log(NARROWEST), np.log(2 / level) / HEAVIEST_TAIL, 32)
-    alone = np.exp(-widths * _tail_index(logs, np.zeros(1, dtype=np.intp), widths)) <= level / 2
-    return float(floor * np.exp(min(cut, logs[0] + widths[alone].min(initial=widths[-1]))))
+@dataclass(frozen=True)
+class _Tail:
+    distances: Floats  # from the bulk's centre, falling, and at least 1
+    offset: float
 
+    def cut(self, level: float) -> float:
+        """The innermost cut; with no gap, where one more point would make one."""
+        tail, room, cut = self, len(self.distances) // 2, np.inf
+        while room > 0 and (gap := tail._clearest_gap(room, level)):
+            cut, room = gap, room - np.count_nonzero(tail.distances > gap)
+            tail = _Tail(tail.distances[tail.distances <= gap], self.offset)
+        reaches = tail.distances[0] * NARROWEST * 1.1 ** np.arange(100)
+        alone = tail._survival(np.zeros(1, dtype=np.intp), reaches, 1) <= level / 2
+        return float(min(cut, reaches[alone].min(initial=np.inf)))
 
-def _clearest_gap(logs: Floats, room: int, level: float) -> float | None:
-    """The middle of a gap in these falling log distances that has at most ``room`` points beyond it."""
-    if not (room := min(room, np.count_nonzero(logs >= np.log(NARROWEST)))):
-        return None
-    beyond = np.tile(np.arange(1, room + 1), len(STRAYS))
-    near = np.minimum(beyond + (beyond * np.repeat(STRAYS, room)).astype(np.intp), len(logs) - 1)
-    width = logs[beyond - 1] - logs[near]
-    clear = (width >= np.log(NARROWEST)) & (np.log(near / beyond) <= FLATTEST * width)
-    beyond, near, width = beyond[clear], near[clear], width[clear]
-    chance = betainc(beyond, near - beyond + 1, np.exp(-width * _tail_index(logs, near, beyond * width)))
-    # The shares 1 / (k (k + 1)) of the level add up to 1 over all sizes k of the minority.
-    if not (real := chance * beyond * (beyond + 1) < level).any():
-        return None
-    best = np.argmax(real * beyond * width / (near - beyond + 1))
-    return float(logs[near[best]] + width[best] / 2)
+    def _clearest_gap(self, room: int, level: float) -> float | None:
+        """The middle of a gap that has at most ``room`` points beyond it."""
+        distances = self.distances
+        if not (room := min(room, int(np.count_nonzero(distances >= NARROWEST)))):
+            return None
+        beyond = np.tile(np.arange(1, room + 1), len(STRAYS))
+        edge = np.minimum(beyond + (beyond * np.repeat(STRAYS, room)).astype(np.intp), len(distances) - 1)
+        width = np.log(distances[beyond - 1] / distances[edge])
+        clear = (width >= np.log(NARROWEST)) & (np.log(edge / beyond) <= FLATTEST * width)
+        if not clear.any():
+            return None
+        beyond, edge, width = beyond[clear], edge[clear], width[clear]
+        chance = betainc(beyond, edge - beyond + 1, self._survival(edge, distances[beyond - 1], beyond))
+        # The shares 1 / (k (k + 1)) of the level add up to 1 over all sizes k of the minority.
+        if not (real := chance * beyond * (beyond + 1) < level).any():
+            return None
+        best = np.argmax(real * beyond * width / (edge - beyond + 1))
+        return float(distances[edge[best]] * np.exp(width[best] / 2))
 
+    def _survival(self, edge: Ints, reach: Floats, n_points: Ints | int) -> Floats:
+        """At most this share of the honest points beyond the edge also get beyond the reach.
 
-def _tail_index(logs: Floats, edge: Ints, exposure: Floats) -> Floats:
-    """Hill's estimate from the points inside the edge, lowered for its own error by the exact F law."""
-    count = np.minimum(int(2 * np.sqrt(len(logs))), (len(logs) - 1 - edge) // 2)
-    # Points at the floor say nothing of the tail, so they count as the heaviest one would.
-    sums = np.append(0, np.cumsum(logs + (logs == 0) / HEAVIEST_TAIL))
-    excess = sums[edge + count] - sums[edge] - count * logs[edge + count]
-    return np.maximum(count * np.log1p(exposure / (excess + 1e-9)) / exposure, HEAVIEST_TAIL)
+        The bound is the heaviest Pareto tail's, unless the points inside the edge show a lighter one. That
+        is Hill's estimate, whose error, shared by the ``n_points``, is allowed for by its exact F law.
+        """
+        near, logs = self.distances[edge], np.log(self.distances[self.distances > 1])
+        heaviest = ((near + self.offset) / (reach + self.offset)) ** HEAVIEST_TAIL
+        count = np.clip(len(logs) - 1 - edge, 0, int(2 * np.sqrt(len(self.distances))))
+        sums, first = np.append(0, np.cumsum(logs)), np.minimum(edge, len(logs))
+        excess = sums[first + count] - sums[first] - count * np.append(logs, 0)[first + count]
+        # Ties would pass for a tail that ends; no tail is taken to be lighter than a normal one's.
+        excess = np.maximum(excess, count / (2 * np.log(len(self.distances) + 1))) + 1e-12
+        return np.minimum(heaviest, (1 + n_points * np.log(reach / near) / excess) ** (-count / n_points))
 
 
 def tamed(
@@ -72,16 +114,16 @@ def tamed(
     label: str,
     x: Floats,
     honest: Floats,
-    limits: tuple[float, float],
+    limits: Limits,
     dimensions: float = 0,
     scales: Floats | float = 1.0,
 ) -> Finding:
     """A finding on which the honest points, weighed by ``honest``, are normal whatever their own law.
 
-    Within the limits a point is given the normal score of its rank, which accuses nobody. Beyond them
+    Within the limits of proof a point is given the normal score of its rank, which accuses nobody. Beyond them
     it is given its distance in honest standard deviations. ``x`` is in units of each point's ``scales``.
     """
-    inside = (x >= limits[0]) & (x <= limits[1])
+    inside = ~limits.proves(x)
     weights = honest * inside if honest @ inside >= honest.sum() / 2 else honest
     # Rounding joins ties that arithmetic has parted, which would otherwise be ranked by row order.
     values, place = np.unique(np.round(x, 8), return_inverse=True)
@@ -92,4 +134,11 @@ def tamed(
     scores = ndtri(ranks)[place]
     scores = np.where(inside, scores, np.sign(plain) * np.maximum(np.abs(plain), np.abs(scores)))
     error = np.broadcast_to(scales, x.shape)
-    return Finding(label, scores * error, error, points.describer(label, plain), dimensions)
+    return Finding(
+        label,
+        scores * error,
+        error,
+        points.describer(label, plain),
+        dimensions,
+        minority=1.0 * limits.doubts(x),
+    )

@@ -1,15 +1,16 @@
 """Turns rows into points that are free of units, in no more coordinates than there are rows."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask
 
 FARTHEST = 1e30  # spreads; entries are cut off here, where their eighth powers are still finite
-BLOCK = 2**16  # entries standardised at a time, few enough to stay in the processor's cache
-DWARFS = 30  # lower deciles; nine in ten exponential steps are smaller
+BLOCK = 2**17  # entries standardised at a time, few enough to stay in the processor's cache
+SORTERS = 2  # threads; sorting the columns is half the work on a wide table, and BLAS cannot share it
 COMMON = 1 / 20  # a value that holds this share of a column is a level, not a measurement
 
 
@@ -22,21 +23,14 @@ class Points:
     smooth: Mask  # the coordinates that are not a handful of levels
     detail: Callable[[Ints], list[str]]  # for these points, a clause to end a reason with
     columns: Sequence[str] = ()  # their names, if the coordinates are still the table's columns
+    units: Floats | float = 1.0  # each column's spread
 
     @classmethod
-    def of_rows(cls, rows: Floats, reference: Mask, name: Callable[[int], str]) -> "Points":
-        """Standardises the columns. With more of them than rows, only the Gram matrix is formed."""
-        (n, d), own = rows.shape, slice(None) if reference.all() else reference
-        wide, step = d > reference.sum(), max(BLOCK // n, n if d > n else 1)
-        centre, spread, gram, blocks = np.empty(d), np.empty(d), np.zeros((n, n) if wide else 0), []
-        for start in range(0, d, step):
-            part = slice(start, start + step)
-            centre[part], spread[part] = centre_and_spread(rows[own, part])
-            block = standardise(rows[:, part], centre[part], spread[part])
-            if wide:
-                gram += block @ block.T
-            else:
-                blocks.append(block)
+    def of_rows(
+        cls, rows: Floats, reference: Mask, name: Callable[[int], str], measured: Mask | None = None
+    ) -> "Points":
+        """Standardises the columns by the ``measured`` rows. If they are wide, only the Gram matrix is formed."""
+        centre, spread = _units(rows, reference, measured)
 
         def detail(points: Ints) -> list[str]:
             worst = np.abs(standardise(rows[points], centre, spread)).argmax(axis=1)
@@ -45,10 +39,13 @@ class Points:
                 for i, j in zip(points.tolist(), worst.tolist(), strict=True)
             ]
 
-        if wide:
-            return cls.of_gram(gram, reference, detail)
-        smooth = np.array([not _has_levels(column) for column in rows[own].T])
-        return cls(np.hstack(blocks), reference, smooth, detail, [name(j) for j in range(d)])
+        if rows.shape[1] > reference.sum():
+            blocks = (standardise(rows[:, part], centre[part], spread[part]) for part in parts(*rows.shape))
+            gram = sum((block @ block.T for block in blocks), np.zeros((len(rows),) * 2))
+            return replace(cls.of_gram(gram, reference, detail), units=spread)
+        smooth = np.array([not _has_levels(column[reference]) for column in rows.T])
+        names = [name(j) for j in range(len(smooth))]
+        return cls(standardise(rows, centre, spread), reference, smooth, detail, names, spread)
 
     @classmethod
     def of_gram(cls, gram: Floats, reference: Mask, detail: Callable[[Ints], list[str]]) -> "Points":
@@ -66,6 +63,26 @@ class Points:
             f"{label} is {abs(z):.3g} standard deviations {'above' if z > 0 else 'below'} the others'{clause}"
             for z, clause in zip(scores[points], self.detail(points), strict=True)
         ]
+
+
+def parts(n_rows: int, n_columns: int) -> list[slice]:
+    """Blocks of columns. Those of a wide table are at least square, which keeps their products efficient."""
+    step = max(BLOCK // n_rows, n_rows if n_columns > n_rows else 1)
+    return [slice(start, start + step) for start in range(0, n_columns, step)]
+
+
+def _units(rows: Floats, reference: Mask, measured: Mask | None) -> tuple[Floats, Floats]:
+    usual = reference if measured is None else measured
+    own = slice(None) if usual.all() else usual
+    with ThreadPoolExecutor(SORTERS) as pool:
+        centre, spread = np.hstack(
+            list(pool.map(lambda part: centre_and_spread(rows[own, part]), parts(*rows.shape)))
+        )
+    if measured is not None:  # what only the other rows vary in is like a yes/no column
+        flat = np.flatnonzero(np.isinf(spread))
+        steps = np.abs(rows[:, flat][reference] - centre[flat]).max(axis=0)
+        spread[flat[steps > 0]] = steps[steps > 0]
+    return centre, spread
 
 
 def centre_and_spread(rows: Floats) -> tuple[Floats, Floats]:
@@ -99,12 +116,17 @@ def standardise(rows: Floats, centre: Floats, spread: Floats) -> Floats:
 
 
 def _typical_step(gaps: Floats) -> Floats:
-    """Per row, the lower median of the positive entries, leaving out those that dwarf the smaller ones."""
-    gaps[gaps == 0] = np.inf
+    """Per row, the median positive entry, or the median repeated one if that is larger.
+
+    Copies that lie just off the mode can take over the first, but count only once in the second.
+    """
     gaps.sort(axis=1)
-    rows = np.arange(len(gaps))
-    small = gaps[rows, np.isfinite(gaps).sum(axis=1) // 10]
-    return gaps[rows, ((gaps <= DWARFS * small[:, None]).sum(axis=1) - 1) // 2]
+    rises = np.diff(gaps, axis=1, prepend=0, append=np.inf) > 0
+    steps = np.zeros(len(gaps))
+    for counted in (gaps > 0, rises[:, :-1] & ~rises[:, 1:]):
+        rank = np.cumsum(counted, axis=1)
+        steps = np.maximum(steps, gaps[np.arange(len(gaps)), np.argmax(2 * rank >= rank[:, -1:], axis=1)])
+    return np.where(steps > 0, steps, np.inf)
 
 
 def _has_levels(column: Floats) -> bool:

@@ -1,15 +1,17 @@
 """Tells a bloc that overlaps the honest points from honest skew, along one direction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
 from scipy.special import chdtri, logsumexp
 
-from tamis._core.arrays import Floats, quantiles
+from tamis._core.arrays import Floats, median, quantiles
 from tamis._core.mixture import Shape, fit_mixtures
 
 DECISIVE = np.log(100)  # a log-likelihood ratio that the true law's rival reaches once in 100 (Markov)
+SMEAR = 6  # majority deviations to a wide minority's mean; an exponential law's own tail gives about 3
+HANDFUL = 8  # points; each then owes under an eighth of its squared radius to a direction aimed at them
 SUMMARY = 400  # quantiles that stand in for the points while the smooth law is chosen
 
 
@@ -49,9 +51,14 @@ def is_lopsided(points: Floats, trust: Floats) -> bool:
 
 
 def standard(x: Floats, trust: Floats) -> Floats:
-    """With mean 0 and variance 1 among the trusted."""
+    """With mean 0 and variance 1 among the trusted, and the farthest handful drawn in.
+
+    A search can always set a few points far out, by pointing at them.
+    """
+    tail = min(HANDFUL / trust.sum(), 0.03)
+    x = np.clip(x, *quantiles(x, trust, [tail, 1 - tail]))
     gaps = x - trust @ x / trust.sum()
-    return np.where(trust > 0, gaps, 0) / (np.sqrt(trust @ gaps**2 / trust.sum()) or 1)
+    return gaps / (np.sqrt(trust @ gaps**2 / trust.sum()) or 1)
 
 
 def by_chance(dimensions: float) -> float:
@@ -72,11 +79,31 @@ def fit_overlap(x: Floats, scales: Floats, trust: Floats, camps: int = 2) -> Ove
         larger, density = np.argmax(mixture.shares), logsumexp(logs, axis=0)
         centre, majority = float(mixture.means[larger]), np.exp(logs[larger] - density)
         variance = max(np.average(((x - centre) / scales) ** 2, weights=trust * majority + 1e-300), 1e-12)
-    places = (x - centre) / scales
+    return _compared(x - centre, scales, trust, float(np.sqrt(variance)), majority, density)
+
+
+def fit_smear(x: Floats, scales: Floats, trust: Floats) -> Overlap:
+    """A minority that is spread wide, which fills any gap. It must lie far out, or it could be any long tail."""
+    centre = median(x, trust)
+    places, noise = (x - centre) / scales, np.full(len(x), 1e-6)
+    (mixture,) = fit_mixtures(places, noise, trust, [Shape(("free", "free"))], 0.0)
+    logs, larger = mixture.log_densities(places, noise), np.argmax(mixture.shares)
+    density, spread = logsumexp(logs, axis=0), float(np.sqrt(mixture.excess[larger]))
+    fit = _compared(
+        x - centre, scales, trust, spread, np.exp(logs[larger] - density), density - np.log(scales)
+    )
+    return fit if np.ptp(mixture.means) > SMEAR * spread else replace(fit, evidence=-np.inf)
+
+
+def _compared(
+    x: Floats, scales: Floats, trust: Floats, spread: float, majority: Floats, density: Floats
+) -> Overlap:
+    """Sets a mixture's log densities against its rivals'."""
+    places = x / scales
     rival = _smooth_log_density(places, trust) - np.log(scales)
     normal = -np.log(np.cov(places, aweights=trust, ddof=0) * np.e * scales**2) / 2
     gain, evidence = (density - [normal, rival]) @ trust
-    return Overlap(places, scales, float(np.sqrt(variance)), majority, gain, evidence)
+    return Overlap(places, scales, spread, majority, gain, evidence)
 
 
 def _smooth_log_density(x: Floats, trust: Floats) -> Floats:

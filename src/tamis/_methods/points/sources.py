@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._methods.points.finder import PointFinder
+from tamis._methods.points.gaps import NARROWEST
 from tamis._methods.points.geometry import Points
 
 
@@ -24,25 +26,42 @@ class SourcePoints:
     known: Mask  # per source, whether it has a point
     gaps: Floats  # per known source, its mean, less its strata's medians if there are strata
     points: Points | None  # None if there is nobody to compare with
+    remeasure: Callable[[Mask], Points] | None = None  # the same points, in the units of some of them
 
     @classmethod
     def of(cls, cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str]) -> Self:
         """From each cell's mean. Only the ``reference`` sources say what is usual."""
         gaps, shares = stratum_gaps(cells, means, reference)
-        known = cells.total(shares) > 0
+        known, suffix = cells.total(shares) > 0, ""
         if cells.strata is not None:
-            gaps = cells.total(shares[:, None] * gaps)[known]
-            name = lambda j, name=name: f"{name(j)} less its stratum's median"  # noqa: E731
+            gaps, suffix = cells.total(shares[:, None] * gaps)[known], " less its stratum's median"
         if reference[known].sum() < 2:
             return cls(cells, known, gaps, None)
         # A source of few rows is drawn in towards the centre, so that its noise is a typical source's.
         steadiness, steady = np.sqrt(np.minimum(cells.n_rows[known] / cells.typical, 1))[:, None], gaps
         if (steadiness < 1).any():
             steady = steadiness * gaps + (1 - steadiness) * np.median(gaps[reference[known]], axis=0)
-        return cls(cells, known, gaps, Points.of_rows(steady, reference[known], name))
+        measure = partial(Points.of_rows, steady, reference[known], lambda j: name(j) + suffix)
+        return cls(cells, known, gaps, measure(), measure)
 
     def sift(self, rules: Rules, kind: type[PointFinder] = PointFinder) -> Audit:
-        """Filters as if honest points were symmetric; if what is left refutes that, again at gaps alone."""
+        """Filters, and starts afresh if those who were removed had distorted a column's unit.
+
+        Bad rows can do that to a column of few values, whose honest "yes" then looks far out.
+        """
+        audit = self._sift(rules, kind)
+        kept = audit.trust[self.known] > 0.5
+        if self.points and self.remeasure and 1 < kept.sum() < self.points.reference.sum():
+            points = self.remeasure(kept)
+            if np.any(
+                (points.units > NARROWEST * self.points.units)
+                | (self.points.units > NARROWEST * points.units)
+            ):
+                return replace(self, points=points)._sift(rules, kind)
+        return audit
+
+    def _sift(self, rules: Rules, kind: type[PointFinder]) -> Audit:
+        """As if honest points were symmetric; if what is left refutes that, again at gaps alone."""
         if self.points is not None:
             finder = kind(self.points, True, self._averaged())
             audit = sift(self.lift(finder), self.cells, rules)
@@ -72,6 +91,7 @@ class SourcePoints:
                 yield replace(
                     found,
                     deviation=widen(found.deviation, 0),
+                    minority=None if found.minority is None else widen(found.minority, 0),
                     error=widen(found.error, np.inf),
                     describe=lambda sources, describe=found.describe: describe(place[sources]),
                 )
