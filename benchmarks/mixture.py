@@ -1,4 +1,4 @@
-"""Mixtures of lines, in the setting of chapter 6 of Jain's thesis: many sources of 2 rows and a few larger."""
+"""Mixtures of lines, as in chapter 6 of Jain's thesis: many sources of 2 rows and a few larger."""
 
 import time
 import tracemalloc

@@ -55,6 +55,12 @@ def test_the_list_is_short_and_holds_the_line_of_a_good_fifth(attack):
     assert model.select(data.X[rows], data.y[rows]) == best.argmin()
 
 
+def test_nine_blocs_with_leverage_cannot_drown_a_good_tenth():
+    data = simulate.lines(600, n_features=10, bad_share=0.9, attack="leverage", n_blocs=9, random_state=2)
+    model = ListRegressor(min_share=0.1).fit(data.X, data.y, sources=data.sources)
+    assert gaps(found(model), data.truth).min() < 0.2
+
+
 def test_the_multifilter_alone_comes_near_every_line():
     X, y, sources, _ = mixture(THREE, n_rows=20)
     basis, design = design_of(X, y, sources)
@@ -63,7 +69,7 @@ def test_the_multifilter_alone_comes_near_every_line():
 
 def test_the_multifilter_leaves_one_line_whole():
     lengths = [len(multifilter(design_of(*mixture(THREE[:1], seed=seed)[:3])[1], 0.1)) for seed in range(9)]
-    assert np.median(lengths) == 1
+    assert np.median(lengths) == 2  # all sources, and those with the smallest inputs
 
 
 def test_descent_alone_comes_near_every_line_given_medium_sources():

@@ -12,7 +12,7 @@ from tamis._methods.lines.design import BLOCK, REACH, Design, gram, whitener
 from tamis._methods.lines.gradients import clipped_line
 
 # Rows that settle the centre, the units and the reference line, none of which needs precision.
-GLANCE = 5000
+GLANCE = 2000
 # Whitened values beyond these are cut back, so that their squares and products stay finite.
 LARGEST: dict[type, float] = {np.float32: 1e6, np.float64: 1e50}
 # Residuals below this share of the target's spread are rounding, after sums over many rows and columns.

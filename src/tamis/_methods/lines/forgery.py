@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
-from scipy.special import chdtri
+from scipy.special import chdtr, chdtri
 
 from tamis._core.arrays import Floats, Mask, median
 from tamis._core.band import Reading
@@ -21,7 +21,11 @@ UNUSUAL = 4
 ALIKE = 0.5
 # A group's line lies outside honest variation from this many of its standard deviations on.
 OUTSIDE = 2.5
+# Standard errors. A mark that is any fainter could not set a source apart, so it is not looked into.
+BEYOND_CHANCE = 3
+# A bloc's direction stands well clear of the others, so rough searches find it.
 CONCENTRATIONS = 2
+ROUGHLY = 0.05
 
 
 def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
@@ -29,14 +33,21 @@ def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]
     for search in (_most_uneven, _most_overruled):
         direction = search(comparison)
         ratios = _spreads(comparison, direction)
-        if _has_own_line(comparison, ratios > UNUSUAL):
-            words = wording.inputs(comparison.white @ direction, ratios)
-            yield one_sided(spread_finding(*words, ratios, comparison.design.sizes, ALIKE), comparison.trust)
+        words = wording.inputs(comparison.white @ direction, ratios)
+        finding = spread_finding(*words, ratios, comparison.design.sizes, ALIKE)
+        remote = finding.deviation > BEYOND_CHANCE * finding.error
+        if comparison.trust @ remote and _has_own_line(comparison, ratios > UNUSUAL):
+            yield one_sided(finding, comparison.trust)
 
 
 def too_quiet(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
-    noise = comparison.noise
-    if _has_own_line(comparison, noise.ratios < 1 / UNUSUAL):
+    """Forged rows tend to lie closer to their line than honest noise would let them."""
+    noise, trust = comparison.noise, comparison.trust * (comparison.noise.rows > 0)
+    quiet, expected = (
+        noise.ratios < 1 / UNUSUAL,
+        trust @ chdtr(noise.rows + (trust == 0), noise.rows / UNUSUAL),
+    )
+    if trust @ quiet > expected + BEYOND_CHANCE * np.sqrt(expected) and _has_own_line(comparison, quiet):
         yield spread_finding(*wording.noise(noise), noise.ratios, noise.rows)
 
 
@@ -60,7 +71,7 @@ def _most_uneven(comparison: Comparison) -> Floats:
         return (weights * comparison.own_fitted(moments)) @ design.inputs @ white
 
     operator = LinearOperator((width, width), times, dtype=float)
-    return eigsh(operator, 1, v0=np.ones(width), ncv=min(width, 8), tol=1e-3)[1][:, 0]
+    return eigsh(operator, 1, v0=np.ones(width), ncv=min(width, 8), tol=ROUGHLY)[1][:, 0]
 
 
 def _most_overruled(comparison: Comparison) -> Floats:

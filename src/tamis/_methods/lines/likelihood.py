@@ -43,6 +43,12 @@ class Camps:
         shares = self.shares[np.append(kept, -1)]
         return replace(self, lines=self.lines[kept], scales=self.scales[kept], shares=shares / shares.sum())
 
+    def plus(self, new: "Camps", share: float) -> "Camps":
+        """These lines, then the new ones, which divide ``share`` between them."""
+        shares = np.insert(self.shares, -1, share * new.shares[:-1])
+        lines, scales = np.concatenate([self.lines, new.lines]), np.append(self.scales, new.scales)
+        return replace(self, lines=lines, scales=scales, shares=shares / shares.sum())
+
 
 def even_camps(lines: Floats, scales: Floats, stray_scale: float) -> Camps:
     return Camps(lines, scales, np.full(len(lines) + 1, 1 / (len(lines) + 1)), stray_scale)
@@ -56,6 +62,16 @@ def price(design: Design) -> float:
 def evidence(design: Design, camps: Camps) -> Floats:
     """The log likelihood of each source under each line, and last as a stray."""
     return _evidence(design, camps, _surprise(design.residuals(camps.lines), camps), _as_stray(design, camps))
+
+
+def nearest(design: Design, camps: Camps) -> tuple[Ints, Floats]:
+    """Each source's likeliest line, and its sum of squared residuals from it, in that line's noise."""
+    residuals = design.residuals(camps.lines)
+    logs = _evidence(design, camps, _surprise(residuals, camps), np.zeros(design.n_sources))
+    line = np.argmax(logs[:, :-1] + np.log(camps.shares[:-1]), axis=1)
+    own = line[design.source]
+    gaps = np.maximum(np.abs(residuals[np.arange(len(own)), own]), design.resolution)
+    return line, design.totals(np.square(gaps / camps.scales[own]))
 
 
 def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:

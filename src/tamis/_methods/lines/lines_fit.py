@@ -16,13 +16,15 @@ from tamis._core.tables import Rows
 from tamis._core.verdict import Outcome, account, screen
 from tamis._methods.lines.basis import Basis
 from tamis._methods.lines.design import Design, whitener
-from tamis._methods.lines.likelihood import Camps, evidence, posterior
+from tamis._methods.lines.likelihood import Camps, evidence, nearest, posterior
 from tamis._methods.lines.noise import WILD, Noise
 
 NO_LINE = -1
 # Sources less likely than this to follow a line add nothing to its interval.
 UNLIKELY = 0.01
 LEAST_MISFIT = 1e-16
+# Times that the band of noise levels is refitted to the sources inside it.
+WIDENINGS = 3
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class LinesFit:
 
     def assign(self, rows: Rows) -> Ints:
         """Each source's likeliest line, or NO_LINE if it has no usable rows."""
-        likeliest = _likeliest(self.basis.design(rows), self.camps)
+        likeliest = nearest(self.basis.design(rows), self.camps)[0]
         return np.where(rows.cells.n_rows > 0, likeliest, NO_LINE)
 
     def select(self, rows: Rows) -> int:
@@ -70,7 +72,7 @@ class LinesFit:
     def screen(self, rows: Rows, rules: Rules) -> Audit:
         """Flags new sources that follow none of the lines."""
         design = self.basis.design(rows)
-        misfit = _misfit(design, self.camps, _likeliest(design, self.camps))
+        misfit = nearest(design, self.camps)[1]
         find = _finder(np.append(self.misfit, misfit), np.append(self.sizes, design.sizes))
         return screen(find, self.audit, rows.cells, rules)
 
@@ -88,8 +90,7 @@ def report(
     backed = (np.rint(counts) >= max(min_share / 2 * used.sum(), min(2, used.sum()))) | (vouched > 0)
     kept = order[backed[order]] if backed.any() else order[:1]
     member, camps = member[:, kept], camps.keep(kept)
-    likeliest = _likeliest(design, camps)
-    misfit = _misfit(design, camps, likeliest)
+    likeliest, misfit = nearest(design, camps)
     follows = _follows(member.sum(axis=1), misfit, design.sizes)
     outcome = Outcome(1.0 * (used & (follows | trusted)), trusted, excluded, least=1)
     audit = _concluded(
@@ -106,17 +107,9 @@ def report(
 def _follows(chance: Floats, misfit: Floats, sizes: Floats) -> Mask:
     """The likelihood knows no honest variation, so a source that fits like the members is one of them."""
     members = chance >= min(0.5, chance.max())
-    return members | (Noise.among(misfit, sizes, 1.0 * members, LEAST_MISFIT).scores <= WILD)
-
-
-def _likeliest(design: Design, camps: Camps) -> Ints:
-    return np.argmax(evidence(design, camps)[:, :-1] + np.log(camps.shares[:-1]), axis=1)
-
-
-def _misfit(design: Design, camps: Camps, line: Ints) -> Floats:
-    own = line[design.source]
-    residuals = design.residuals(camps.lines)[np.arange(len(own)), own]
-    return design.totals(np.maximum(np.abs(residuals), design.resolution) ** 2 / camps.scales[own] ** 2)
+    for _ in range(WIDENINGS):
+        members = members | (Noise.among(misfit, sizes, 1.0 * members, LEAST_MISFIT).scores <= WILD)
+    return members
 
 
 def _finder(misfit: Floats, sizes: Floats) -> Finder:

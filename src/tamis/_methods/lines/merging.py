@@ -7,7 +7,7 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask
 from tamis._methods.lines.design import Design
-from tamis._methods.lines.likelihood import TRIAL_ROUNDS, Camps, evidence, posterior, settle
+from tamis._methods.lines.likelihood import TRIAL_ROUNDS, Camps, evidence, posterior, price, settle
 
 # Standard deviations of honest variation that are tried, as shares of the gap between two lines.
 VARIATIONS = np.append(0, np.geomspace(1 / 32, 2, 19))
@@ -47,14 +47,14 @@ def _neighbours(lines: Floats, alive: Ints) -> list[tuple[int, int]]:
     return [(first, second) for first, second in pairs.T.tolist() if first != second]
 
 
-def needless(design: Design, pair: Camps, in_second: Mask, *, price: float) -> Camps | None:
-    """One refitted line, if the second does not earn its price."""
+def needless(design: Design, pair: Camps, in_second: Mask, *, cost: float) -> Camps | None:
+    """One refitted line, if the second does not earn its cost."""
     one = _joined(pair)
     likelihood, two = (posterior(evidence(design, camps), camps.shares)[1] for camps in (one, pair))
-    if two - likelihood > HOPELESS * price:
+    if two - likelihood > HOPELESS * cost:
         return None
     one, likelihood = settle(design, one, TRIAL_ROUNDS)
-    return one if two - likelihood < price else None
+    return one if two - likelihood < cost else None
 
 
 def one_cloud(design: Design, pair: Camps, in_second: Mask) -> Camps | None:
@@ -77,7 +77,10 @@ def _apart(design: Design, pair: Camps, in_second: Mask) -> bool:
     odds = np.log(pair.shares[:2] / pair.shares[:2].sum())
     ends = [odds[end] + _log_normal(positions[:, None] - end, variances) for end in (0, 1)]
     two = np.logaddexp(*ends).sum(axis=0)
-    return bool(VARIATIONS[two.argmax()] <= WIDEST_CAMP and two.max() > one.max() + np.log(len(positions)))
+    spread = VARIATIONS[two.argmax()]
+    # Tight groups are seldom chance. Loose ones may be, along a gap that was chosen from every direction.
+    needed = np.log(len(positions)) if spread**2 < np.median(variances[:, 0]) else price(design)
+    return bool(spread <= WIDEST_CAMP and two.max() > one.max() + needed)
 
 
 def _log_normal(gaps: Floats, variances: Floats) -> Floats:

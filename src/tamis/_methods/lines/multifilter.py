@@ -21,7 +21,11 @@ def multifilter(design: Design, min_share: float) -> Camps:
     Departures: spreads are compared with those between rows, so no noise level is needed. Far
     sources are split off like any others, where the thesis lowers their weights bit by bit.
     """
-    parts = list(_agreeing_parts(design, np.zeros(design.width), min_share / 2 * design.n_sources))
+    # Blocs with far-out inputs drown the gradients of the rest, who therefore get a hearing of their own.
+    reach = design.totals(design.lengths) / design.sizes
+    roots = design, design.only(reach <= np.quantile(reach, min_share))
+    fewest = min_share / 2 * design.n_sources
+    parts = [part for root in roots for part in _agreeing_parts(root, np.zeros(design.width), fewest)]
     lines, scales = (np.array(column) for column in zip(*parts, strict=True))
     return even_camps(lines, scales, noise_level(design, design.target))
 

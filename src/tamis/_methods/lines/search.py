@@ -12,6 +12,7 @@ from tamis._methods.lines.likelihood import (
     TRIAL_ROUNDS,
     Camps,
     evidence,
+    nearest,
     posterior,
     price,
     settle,
@@ -35,7 +36,7 @@ def search(design: Design, start: Camps, min_share: float, identical: bool) -> C
     camps, worth = _tidy(design, start)
     lines = distinct(camps)
     for _ in range(MAX_PASSES):
-        grown = _split(design, camps, min_share)
+        grown = _adopt(design, _split(design, camps, min_share), min_share)
         if len(grown) == len(camps):
             break
         grown, new_worth = _tidy(design, grown)
@@ -50,7 +51,7 @@ def search(design: Design, start: Camps, min_share: float, identical: bool) -> C
 def _tidy(design: Design, camps: Camps) -> tuple[Camps, float]:
     """Settled camps without the needless ones, and their log likelihood less their price."""
     camps = _pruned(design, settle(design, camps)[0])
-    camps = merged(design, camps, partial(needless, price=price(design)))
+    camps = merged(design, camps, partial(needless, cost=price(design)))
     member, _ = posterior(evidence(design, camps), camps.shares)
     camps, likelihood = settle(design, with_best_tail(design, camps, member), TRIAL_ROUNDS)
     return camps, likelihood - len(camps) * price(design)
@@ -80,25 +81,27 @@ def _losses(logs: Floats, member: Floats, shares: Floats) -> Floats:
 
 
 def _split(design: Design, camps: Camps, min_share: float) -> Camps:
-    """Tries two lines in place of each camp large enough to hide one, and a new line among the strays."""
-    logs = evidence(design, camps)
-    camp_of = posterior(logs, camps.shares)[0].argmax(axis=1)
-    kept = [(camps.lines[[k]], camps.scales[[k]], camps.shares[[k]]) for k in range(len(camps))]
-    kept.append((camps.lines[:0], camps.scales[:0], camps.shares[:0]))
-    for k in np.flatnonzero(np.bincount(camp_of) >= max(min_share / 2 * design.n_sources, 2)):
+    """Tries two lines in place of each camp that is large enough to hide one."""
+    camp_of = posterior(evidence(design, camps), camps.shares)[0].argmax(axis=1)
+    sizes = np.bincount(camp_of, minlength=len(camps))[: len(camps)]
+    for k in np.flatnonzero(sizes >= max(min_share / 2 * design.n_sources, 2))[::-1]:
         part = design.only(camp_of == k)
-        stray = k == len(camps)
-        line = clipped_line(part) if stray else camps.lines[k]
-        halves, excess = _halves(part, line, camps)
-        if excess <= EXCESS and not stray:
-            continue
-        halves, after = settle(part, halves, TRIAL_ROUNDS)
-        before = logs[camp_of == k, k].sum() if stray else settle(part, camps.keep(np.array([k])), 5)[1]
-        if after > before + price(design):
-            kept[k] = halves.lines, halves.scales, camps.shares[k] * halves.shares[:-1]
-    lines, scales, shares = (np.concatenate(column) for column in zip(*kept, strict=True))
-    shares = np.append(shares, camps.shares[-1])
-    return replace(camps, lines=lines, scales=scales, shares=shares / shares.sum())
+        halves, excess = _halves(part, camps.lines[k], camps)
+        if excess > EXCESS:
+            halves, after = settle(part, halves, TRIAL_ROUNDS)
+            if after > settle(part, camps.keep(np.array([k])), TRIAL_ROUNDS)[1] + price(design):
+                camps = camps.plus(halves, camps.shares[k]).keep(np.delete(np.arange(len(camps) + 2), k))
+    return camps
+
+
+def _adopt(design: Design, camps: Camps, min_share: float) -> Camps:
+    """Tries new lines for the worst-fitted sources, who may be scattered over all camps."""
+    excess = (nearest(design, camps)[1] - design.sizes) / np.sqrt(design.sizes)
+    part = design.only(excess >= np.quantile(excess, 1 - min_share))
+    grown = camps.plus(settle(part, _halves(part, clipped_line(part), camps)[0], TRIAL_ROUNDS)[0], min_share)
+    before, after = (posterior(evidence(part, option), option.shares)[1] for option in (camps, grown))
+    # The other sources pay for the new lines' share, at about one unit for each of these.
+    return grown if after - before > price(design) + part.n_sources else camps
 
 
 def _halves(part: Design, line: Floats, camps: Camps) -> tuple[Camps, float]:

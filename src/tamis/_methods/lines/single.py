@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -69,8 +70,12 @@ def screen_line(fit: LineFit, new: Table, rules: Rules) -> Audit:
 def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> Finder:
     wording = Wording(basis, names, rows.cells.n_rows)
 
+    @lru_cache(maxsize=1)  # the audit asks several questions at the final trust
+    def compare(trust: bytes) -> Comparison | None:
+        return Comparison.of(design, rows.cells, rows.cell, np.frombuffer(trust))
+
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        if comparison := Comparison.of(design, rows.cells, rows.cell, trust):
+        if comparison := compare(trust.astype(np.float64).tobytes()):
             yield from line_findings(comparison, suspects, wording)
 
     return find
