@@ -36,7 +36,7 @@ def funnel(model: Any, ax: Axes | None = None) -> Axes:
     known = ~np.isnan(axis.deviation) & np.isfinite(axis.band) & (axis.band > 0) & (audit.n_rows > 0)
     x = _sizes(ax, audit)[known]
     ax.set_ylabel("Deviation from the others", color=MUTED)
-    title = textwrap.fill(visible(f"Compared on {axis.label}", 2 * TITLE_WIDTH), TITLE_WIDTH)
+    title = textwrap.fill(visible(f"Compared on {axis.label}"), TITLE_WIDTH, max_lines=2, placeholder=" …")
     ax.set_title(title, loc="left", fontsize="medium", pad=26, **LITERAL)
     if not known.any():
         return ax
