@@ -26,7 +26,9 @@ def test_agrees_with_brute_force_on_tied_and_weighted_rows(rows, limit):
     assert ((inside(found, x) != positive) @ weights, len(found)) == brute_force(x, positive, weights, limit)
 
 
-@pytest.mark.parametrize("x", [[1.0, np.nextafter(1, 2), 2], [-1.7e308, 1.6e308, 1.7e308], [0, 5e-324, 1e-323]])
+@pytest.mark.parametrize(
+    "x", [[1.0, np.nextafter(1, 2), 2], [-1.7e308, 1.6e308, 1.7e308], [0, 5e-324, 1e-323]]
+)
 def test_separates_neighbouring_and_huge_values(x):
     x, positive = np.array(x), np.array([False, True, False])
     assert inside(best_intervals(x, positive, np.ones(3), 1), x).tolist() == positive.tolist()

@@ -97,12 +97,12 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
 
     @available_if(_is_logistic)
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """For a logistic model: low and high ends, shaped like ``coef_`` with the intercept as a last column."""
+        """For a logistic model: low and high ends, shaped like ``coef_`` with the intercept appended."""
         return super().confidence_interval(level)
 
     @available_if(_is_logistic)
     def hidden_bias(self, share: float) -> Floats:
-        """For a logistic model: how far this share of undetected bad sources could have moved each coefficient."""
+        """For a logistic model: how far this share of unseen bad sources could move each coefficient."""
         return super().hidden_bias(share)
 
     def _fit_rows(self, X: Any, rows: Rows, named: Any = None) -> Self:

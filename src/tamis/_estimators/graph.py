@@ -40,10 +40,11 @@ class RobustEdgeProbability(SourceEstimator):
     __metadata_request__fit: ClassVar = {}
 
     def fit(self, X: Any, y: None = None) -> Self:
-        """Fits a symmetric 0/1 matrix, dense or sparse, or a NetworkX graph without its weights and directions."""
+        """Fits a dense or sparse symmetric 0/1 matrix, or a NetworkX graph (weights and directions aside)."""
         graph = _from_networkx(X) if hasattr(X, "nodes") and hasattr(X, "edges") else from_matrix(X)
         self._keep(fit := robust_edge_probability(graph, self._rules()))
-        self.probability_, self.n_features_in_ = float(fit.estimate), len(graph.nodes)
+        self.probability_, self.pooled_ = float(fit.estimate), float(fit.pooled)
+        self.n_features_in_ = len(graph.nodes)
         return self
 
     def screen(self, X: Any) -> Audit:

@@ -10,10 +10,9 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.tree import DecisionTreeClassifier
 
 from tamis._core.arrays import Floats, Ints, Mask
-from tamis._core.peers import ratio
 from tamis._core.shares import dense
-from tamis._core.tables import Rows, sample_quota
-from tamis._methods.labelling.sampling import draw, fingerprints
+from tamis._core.tables import Rows
+from tamis._methods.labelling.sampling import fingerprints
 
 SAMPLE_ROWS = 20_000  # the reference's own error is then small beside that of a source with a few hundred
 ROWS_PER_COLUMN = 20  # more for each sparse column, which few rows use: the usual ten for each half
@@ -41,7 +40,7 @@ class View:
 
 @dataclass(frozen=True)
 class Inputs:
-    """The regions are the leaves of a tree on all sources' labels, so a place where some flip them gets its own."""
+    """Regions are the leaves of a tree on everyone's labels, so a place where some flip them gets its own."""
 
     centre: Floats
     spread: Floats
@@ -59,7 +58,7 @@ class Inputs:
         tree = DecisionTreeClassifier(
             max_leaf_nodes=REGIONS, min_samples_leaf=max(LEAF_ROWS, len(labels) // 100), random_state=0
         )
-        tree.fit(_narrow(scaled, axes), labels, sample_weight=weights)
+        tree.fit(snapped(_narrow(scaled, axes)), labels, sample_weight=weights)
         regions = _name_regions(tree.tree_, names if axes is None else None, centre, spread)
         return cls(centre, spread, axes, tree, regions)
 
@@ -71,13 +70,17 @@ class Inputs:
         return View(scaled, features, fingerprints(scaled, rows) < 0.5, region, self.region_names)
 
 
-def draw_sample(X: Any, rows: Rows) -> tuple[Ints, Floats]:
-    """A bounded sample with about as many rows from each source, and weights that restore their capped sizes."""
-    cells, limit = rows.cells, SAMPLE_ROWS + ROWS_PER_COLUMN * X.shape[1] * _stays_sparse(X)
-    taken = np.minimum(sample_quota(cells.n_rows, limit), cells.n_rows)
-    sample = draw(fingerprints(X, rows), ratio(taken, cells.n_rows)[rows.source] * rows.multiplicity)
-    weights = ratio(cells.voice, taken)[rows.source[sample]]
-    return sample, weights / weights.mean()
+def sample_size(X: Any) -> int:
+    """How many rows the reference is fitted to."""
+    return SAMPLE_ROWS + ROWS_PER_COLUMN * X.shape[1] * _stays_sparse(X)
+
+
+def snapped(features: Floats) -> Floats:
+    """At most 255 values in each column. Trees sort these faster, and boosting skips its slow binning."""
+    step = -(-len(features) // 255)
+    levels = np.sort(features, axis=0)[step // 2 :: step].T
+    pairs = zip(levels, features.T, strict=True)
+    return np.column_stack([own[np.searchsorted(own[1:] / 2 + own[:-1] / 2, x)] for own, x in pairs])
 
 
 def _stays_sparse(X: Any) -> bool:
@@ -85,7 +88,7 @@ def _stays_sparse(X: Any) -> bool:
 
 
 def _units(X: Any) -> tuple[Floats, Floats]:
-    """Each column's median and robust deviation; for a column that is mostly one value, its usual other size."""
+    """Each column's median and robust deviation; if it is mostly one value, the others' usual distance."""
     if _stays_sparse(X):
         spread = abs(X).max(axis=0).toarray()
         return np.zeros(X.shape[1]), np.where(spread > 0, spread, 1)

@@ -30,13 +30,13 @@ class IntervalClassifier(SourceClassifier):
     ----------
     n_intervals : the most intervals to use. Fewer are returned if more would not lower the error.
     max_bad_share : the most trust that may be removed, as a share of the sources. A bound, never a quota.
-    heterogeneity : ``"auto"`` lets good sources differ in their inputs and base rates, and judges their labels
-        given the feature. 0 says that they are identical, and filters on the joint distribution.
+    heterogeneity : ``"auto"`` lets good sources differ in their inputs and base rates, and judges their
+        labels given the feature. 0 says that they are identical, and filters on the joint distribution.
     trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
 
     Attributes
     ----------
-    intervals_, pooled_ : rows of (low, high), for ``low < x <= high``, from the trusted sources and from every row.
+    intervals_, pooled_ : rows of (low, high), for ``low < x <= high``, from the trusted and from all rows.
     classes_ : the two labels, sorted.
     error_ : the share of the trusted rows that the intervals get wrong. `confidence_interval` and
         `hidden_bias` are about this figure.

@@ -1,24 +1,26 @@
-"""Filters sources on their labels, against a reference model that is refitted without those that stood apart."""
+"""Filters sources on their labels, against a reference model cleared of those that stand apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.audit import Audit
+from tamis._core.errors import InputError
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._core.verdict import screen
-from tamis._estimators.inputs import Inputs, draw_sample
+from tamis._estimators.inputs import Inputs, sample_size
 from tamis._estimators.reference import Reference
 from tamis._methods.labelling.findings import LabelFinder
 from tamis._methods.labelling.gradients import Gradients
+from tamis._methods.labelling.sampling import draw_evenly
 
-# A distrusted source keeps this much say in the reference. Where trusted sources have inputs, they outvote it;
-# where they have none, the reference follows it, so nobody is judged by an extrapolation.
+# A distrusted source keeps this much say in the reference. Where trusted sources have inputs, they outvote
+# it; where they have none, the reference follows it, so nobody is judged by an extrapolation.
 FAINT = 0.02
 MATERIAL = 0.01  # a smaller change of weight moves chances by less than the reference's own error
 
@@ -28,9 +30,9 @@ class LabelFilter:
     """Finds the sources whose labels, given their inputs, disagree with the majority's.
 
     Assumes that good sources share one relation between inputs and labels, up to their base rates, and that
-    rows are independent within a source. Jain and Orlitsky ("A general method for robust learning from batches",
-    NeurIPS 2020) filter on the joint distribution, which needs every good source to see the same inputs.
-    This tests gradients of the conditional likelihood instead, and carries none of their guarantees.
+    rows are independent within a source. Jain and Orlitsky ("A general method for robust learning from
+    batches", NeurIPS 2020) filter on the joint distribution, which needs every good source to see the same
+    inputs. This tests gradients of the conditional likelihood instead, and carries none of their guarantees.
     """
 
     audit: Audit
@@ -49,25 +51,33 @@ class LabelFilter:
         names: Sequence[str],
         lead: Floats | None = None,
     ) -> Self:
-        """``lead`` is a first guess at each source's trust. It shapes the first reference, and nothing else."""
-        cells, labels = rows.cells, rows.values[:, -1]
-        sample, weights = draw_sample(X, rows)
-        say = 1.0 * ~rules.overrides(cells.ids)[1] if lead is None else lead
-        inputs = Inputs.of(X[sample], labels[sample], weights, names)
+        """``lead`` is a first guess at each source's trust. It shapes the first reference only."""
+        trusted, excluded = rules.overrides(rows.cells.ids)
+        if not rows.cells.n_rows[~excluded].any():
+            raise InputError("Every source with rows is excluded. Leave at least one in.")
+        sample, weights = draw_evenly(X, rows, sample_size(X), trusted, excluded)
+        pilot = replace(rows, repeats=None).take(sample)
+        labels = pilot.values[:, -1]
+        inputs = Inputs.of(X[sample], labels, weights, names)
         view = inputs.read(X, rows)
         seen = view.take(sample)
-        for _ in range(2):
-            heard = weights * np.maximum(say, FAINT)[rows.source[sample]]
-            reference = Reference.fit(
-                seen, labels[sample], len(classes), _refilled(heard, weights, seen.region)
-            )
-            gradients = Gradients.of(rows, reference.forecast(view), (sample, heard))
-            # Each pass starts from full trust, so those who only seemed odd beside a spoilt reference come back.
-            audit = sift(LabelFinder(gradients, classes), cells, rules)
-            if cells.voice @ np.abs(say - audit.trust) <= MATERIAL * cells.voice.sum():
-                break
-            say = audit.trust
-        return cls(audit, inputs, reference, gradients, classes)
+
+        def learn(trust: Floats) -> tuple[Reference, Floats]:
+            heard = weights * np.maximum(trust, FAINT)[pilot.source]
+            return Reference.fit(seen, labels, len(classes), _refilled(heard, weights, seen.region)), heard
+
+        # A trial on the sample clears the reference. Then every source starts again from full trust, so that
+        # those who only seemed odd beside a spoilt reference come back.
+        trust = np.ones(len(trusted)) if lead is None else lead
+        reference, heard = learn(trust)
+        trial = Gradients.of(pilot, reference.forecast(seen), (np.arange(len(sample)), heard))
+        found = sift(LabelFinder(trial, classes), pilot.cells, rules).trust
+        if np.average(np.abs(found - trust)[pilot.source], weights=weights) > MATERIAL:
+            reference, heard = learn(found)
+        gradients = Gradients.of(rows, reference.forecast(view), (sample, heard))
+        return cls(
+            sift(LabelFinder(gradients, classes), rows.cells, rules), inputs, reference, gradients, classes
+        )
 
     def screen(self, X: Any, rows: Rows, rules: Rules) -> Audit:
         new = Gradients.of(rows, self.reference.forecast(self.inputs.read(X, rows)), self.gradients.scale)

@@ -26,7 +26,7 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
     _filter: Any
 
     def fit(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Self:
-        """Fits numbers and labels of any kind. ``counts`` repeats rows; sources are compared within ``strata``."""
+        """Fits labels of any kind. ``counts`` repeats rows; sources are compared within ``strata``."""
         numbers = self._matrix(X, reset=True)
         rows, usable = self._labelled(numbers, y, sources, counts, strata)
         named = X if hasattr(self, "feature_names_in_") else None
@@ -44,7 +44,7 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
         count: str | None = None,
         strata: str | None = None,
     ) -> Self:
-        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame, which must fit in memory."""
+        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame, read into memory."""
         from tamis._frames import Frame
 
         features = [features] if isinstance(features, str) else list(features)
@@ -97,7 +97,7 @@ def classes_of(rows: Rows) -> Labels:
     classes = rows.categories
     if len(classes) < 2:
         raise InputError(
-            f"Every label is {listed(classes)}, so there is only one class. Check that the right column was passed."
+            f"Every label is {listed(classes)}, so there is only one class. Check the column of labels."
         )
     kinds = set(map(type, classes.tolist()))
     if classes.dtype == object and (kinds <= {int, float} or kinds == {bool}):

@@ -1,6 +1,7 @@
-"""The flexible model that labels are judged against. It is not the user's, whose overfit could hide bad labels."""
+"""The flexible model that labels are judged against. The user's own could overfit and hide them."""
 
 import warnings
+from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from tamis._core.arrays import Floats, Ints
-from tamis._estimators.inputs import LEAF_ROWS, View
+from tamis._estimators.inputs import LEAF_ROWS, View, snapped
 from tamis._methods.labelling.gradients import MOST_CLASSES, Forecast
 
 LEAST_CHANCE = 1e-3  # shared among the classes: no label is impossible
@@ -21,33 +22,36 @@ BOOSTING = {
     "max_iter": 25,
     "learning_rate": 0.3,
     "max_leaf_nodes": 12,
-    "max_bins": 63,
     "l2_regularization": 3,
 }
 
 
 class _Learner:
-    """A logistic model, and boosted trees over the features and its scores."""
+    """A logistic model, and on request boosted trees over the features and its scores."""
 
     def __init__(self, view: View, labels: Ints, weights: Floats, log_rates: Floats) -> None:
         self.log_rates, self.classes, self.trees = log_rates, np.unique(labels), None
-        if len(self.classes) < 2:
-            return
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a rough fit will do
-            self.linear = LogisticRegression().fit(view.scaled, labels, sample_weight=weights)
-        if len(labels) >= 4 * LEAF_ROWS and len(log_rates) <= MOST_CLASSES:
-            self.trees = HistGradientBoostingClassifier(
+        if len(self.classes) > 1:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a rough fit will do
+                self.linear = LogisticRegression().fit(view.scaled, labels, sample_weight=weights)
+
+    def boosted(self, view: View, labels: Ints, weights: Floats) -> Self:
+        learner = copy(self)
+        if len(labels) >= 4 * LEAF_ROWS and 1 < len(self.classes) <= MOST_CLASSES:
+            trees = HistGradientBoostingClassifier(
                 min_samples_leaf=LEAF_ROWS, early_stopping=False, **BOOSTING
             )
-            self.trees.fit(np.hstack([view.features, self._linear(view)]), labels, sample_weight=weights)
+            features = snapped(np.hstack([view.features, self._linear(view)]))
+            learner.trees = trees.fit(features, labels, sample_weight=weights)
+        return learner
 
-    def scores(self, view: View, rows: Ints, boosted: bool) -> Floats:
-        """Classes by rows: log odds beyond the base rates, which are all that is known of a class never seen."""
+    def scores(self, view: View, rows: Ints) -> Floats:
+        """Classes by rows: log odds beyond the base rates, or 0 for a class never seen."""
         scores = np.zeros((len(self.log_rates), len(rows)))
         if len(self.classes) < 2 or not len(rows):
             return scores
         raw = self._linear(view)[rows]
-        if boosted and self.trees is not None:
+        if self.trees is not None:
             raw = self.trees.decision_function(np.hstack([view.features[rows], raw])).reshape(len(rows), -1)
         raw, usual = np.hstack([-raw, raw]) / 2 if raw.shape[1] == 1 else raw, self.log_rates[self.classes]
         scores[self.classes] = (raw - usual + usual.mean()).T
@@ -63,36 +67,44 @@ class Reference:
 
     learners: list[_Learner]
     log_rates: Floats
-    boosted: bool
     temperature: float
 
     @classmethod
     def fit(cls, view: View, labels: Ints, n_classes: int, weights: Floats) -> Self:
-        """The trees and the temperature are chosen by how well each half predicts the other."""
+        """Trees are used if, fitted to one half, they predict the other better than the logistic model."""
         rates = np.bincount(labels, weights, n_classes) + 0.5
-        log_rates, options = np.log(rates / rates.sum()), []
-        learners = [
-            _Learner(view.take(rows), labels[rows], weights[rows], log_rates) for rows in _halves(view)
+        log_rates, halves = np.log(rates / rates.sum()), _halves(view)
+        first, second = ((view.take(rows), labels[rows], weights[rows]) for rows in halves)
+        learners = [_Learner(*half, log_rates) for half in (first, second)]
+        trees = learners[0].boosted(*first)
+        losses = [
+            _losses(one.scores(view, halves[1]), log_rates, *second[1:]).min() for one in (learners[0], trees)
         ]
-        for boosted in (False, True):
-            scores = _crossed(learners, view, boosted)
-            for temperature in TEMPERATURES:
-                logs = log_softmax(log_rates[:, None] + temperature * scores, axis=0)
-                options.append((-weights @ logs[labels, np.arange(len(labels))], boosted, temperature))
-        return cls(learners, log_rates, *min(options)[1:])
+        if losses[1] < losses[0]:
+            learners = [trees, learners[1].boosted(*second)]
+        best = np.argmin(_losses(_crossed(learners, view), log_rates, labels, weights).round(6))
+        return cls(learners, log_rates, TEMPERATURES[best])
 
     def forecast(self, view: View) -> Forecast:
-        scores = self.temperature * _crossed(self.learners, view, self.boosted)
+        scores = self.temperature * _crossed(self.learners, view)
         chances = (1 - LEAST_CHANCE) * softmax(self.log_rates[:, None] + scores, axis=0)
         return Forecast(chances + LEAST_CHANCE / len(chances), view.features, view.region, view.region_names)
+
+
+def _losses(scores: Floats, log_rates: Floats, labels: Ints, weights: Floats) -> Floats:
+    """The log loss at each temperature."""
+    own = labels, np.arange(len(labels))
+    return np.array(
+        [-weights @ log_softmax(log_rates[:, None] + t * scores, axis=0)[own] for t in TEMPERATURES]
+    )
 
 
 def _halves(view: View) -> list[Ints]:
     return [np.flatnonzero(view.half), np.flatnonzero(~view.half)]
 
 
-def _crossed(learners: list[_Learner], view: View, boosted: bool) -> Floats:
+def _crossed(learners: list[_Learner], view: View) -> Floats:
     scores = np.empty((len(learners[0].log_rates), len(view.half)))
     for learner, rows in zip(learners, reversed(_halves(view)), strict=True):
-        scores[:, rows] = learner.scores(view, rows, boosted)
+        scores[:, rows] = learner.scores(view, rows)
     return scores

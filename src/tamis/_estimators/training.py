@@ -24,7 +24,7 @@ MOST_COEFFICIENTS = 200  # for intervals: the Hessian of more would take longer 
 
 @dataclass(frozen=True)
 class Training:
-    """The usable rows. ``given`` is ``X`` as the user passed it, so that a pipeline can pick columns by name."""
+    """The usable rows. ``given`` is ``X`` as the user passed it, for pipelines that pick columns by name."""
 
     X: Any
     given: Any
@@ -32,7 +32,7 @@ class Training:
     rows: Rows
 
     def fit(self, estimator: Any, weights: Floats) -> Any:
-        """A copy of the estimator fitted with these weights, or else to rows repeated or thinned to match them."""
+        """A copy fitted with these weights, or else to rows repeated or thinned to match them."""
         if (weights == 1).all():
             return clone(estimator).fit(self.given, self.y)
         keyword = weight_keyword(estimator)
@@ -67,7 +67,8 @@ def weight_keyword(estimator: Any) -> str | None:
     """The keyword by which ``fit`` takes row weights, if it does."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        # Under metadata routing a pipeline takes only what its steps have asked for, which is the user's to say.
+        # Under metadata routing a pipeline takes only what its steps have asked for, which is the user's to
+        # say.
         inner = None if get_config()["enable_metadata_routing"] else weight_keyword(last)
         return inner and f"{name}__{inner}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None

@@ -34,14 +34,14 @@ def from_positions(nodes: Labels, tails: Ints, heads: Ints) -> Graph:
     """The graph whose edges join these positions in `nodes`."""
     proper = tails != heads
     ends = tails[proper], heads[proper]
-    directed = sparse.csr_array((np.ones(len(ends[0]), dtype=bool), ends), shape=(len(nodes),) * 2)
-    undirected = directed + directed.T
+    directed = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(len(nodes), len(nodes)))
+    undirected = sparse.csr_array(directed + directed.T > 0, dtype=float)
     folded = {
         "self-loop": len(tails) - len(ends[0]),
         "repeated edge": len(ends[0]) - directed.nnz,
         "reverse of another edge": directed.nnz - undirected.nnz // 2,
     }
-    return Graph(nodes, undirected.astype(float), {cause: n for cause, n in folded.items() if n})
+    return Graph(nodes, undirected, {cause: n for cause, n in folded.items() if n})
 
 
 def from_matrix(matrix: Any) -> Graph:
@@ -70,7 +70,10 @@ def links_to(n_nodes: int, matrix: Any) -> sparse.csr_array:
 
 
 def _as_sparse(matrix: Any) -> sparse.csr_array:
-    matrix = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    try:
+        matrix = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    except ValueError:  # rows of unequal length
+        matrix = np.asarray(matrix, dtype=object)
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"Links must be a matrix of the numbers 0 and 1, not {matrix.dtype} values of shape "

@@ -1,5 +1,7 @@
 """Tells degrees that vary smoothly, as in real networks, from those of a random graph under attack."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import betaincc, expit, gammaln, log_ndtr, logit, ndtr, ndtri, ndtri_exp, pdtr
@@ -57,7 +59,7 @@ def _last_before_gap(ranked: Floats, size: float) -> int:
 
 
 def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: float) -> Floats:
-    """Minus the log chance that so many nodes have these counts or more, if the tail up to ``edge`` went on."""
+    """Minus the log chance that so many nodes reach these counts, if the tail up to ``edge`` went on."""
 
     def level(counts: Floats) -> Floats:
         return logit((np.clip(counts, 0, size) + 0.5) / (size + 1))
@@ -74,7 +76,8 @@ def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: 
 def has_floor(graph: Subgraph, among: Mask) -> bool:
     """Whether the trusted nodes lack the low degrees that independent links to these nodes would leave.
 
-    Networks that grow by adding nodes with a few links each, or that were cut at some degree, have such a floor.
+    Networks that grow by adding nodes with a few links each, or that were cut at some degree, have such a
+    floor.
     """
     chances = among * np.clip(ratio(graph.degrees, graph.partners), 0, 1)
     mean, squares = chances.sum(), chances @ chances
@@ -98,10 +101,13 @@ def has_spike(graph: Subgraph, among: Mask) -> bool:
     """
     counts, nodes = np.unique(np.rint(graph.degrees[among]), return_counts=True)
     law = _DegreeLaw(counts, nodes * min(1, ENOUGH_SOURCES / nodes.sum()), max(graph.trust.sum(), counts[-1]))
-    centre, width = logit(graph.chance), 1 / np.sqrt(law.size * graph.variance)
+    centre, width = np.log(graph.chance / (1 - graph.chance)), 1 / np.sqrt(law.size * graph.variance)
     smooth = [[0, 0, side] for side in (1, -1)]
     spiked = [[3 * side, spread, side / 2, 0, 0] for side in (1, -1) for spread in (0, 1.5)]
-    best = [min(law.fit(start, centre, width) for start in starts) for starts in (smooth, spiked)]
+    best = [
+        min(law.fit(np.array(start, dtype=float), centre, width) for start in starts)
+        for starts in (smooth, spiked)
+    ]
     return best[0] - best[1] > STRONG
 
 
@@ -117,7 +123,7 @@ class _DegreeLaw:
         self.grid = logit(np.sin(np.linspace(low, high, int(4 * (high - low) / deviation) + 2)) ** 2)
         self.chances = self._binomial(self.grid)
 
-    def fit(self, start: list[float], centre: float, width: float) -> float:
+    def fit(self, start: Floats, centre: float, width: float) -> float:
         """The least deviance from this start. Parameters are in binomial deviations from ``centre``."""
 
         def deviance(parameters: Floats) -> float:
@@ -130,7 +136,7 @@ class _DegreeLaw:
                 chances = minority * chances + (1 - minority) * point
             return -2 * self.nodes @ np.log(chances + 1e-300)
 
-        options = {
+        options: Any = {
             "initial_simplex": np.vstack([start, start + np.eye(len(start))]),
             "xatol": 1,
             "fatol": 0.02,
@@ -138,7 +144,7 @@ class _DegreeLaw:
         return float(minimize(deviance, start, method="Nelder-Mead", options=options).fun)
 
     def _binomial(self, odds: Floats) -> Floats:
-        k, n = self.counts[:, None], self.size
+        k, n = self.counts[:, None].astype(np.float64), np.float64(self.size)
         return np.exp(
             gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) + k * odds - n * np.logaddexp(0, odds)
         )

@@ -63,8 +63,8 @@ def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
     kept = find.subgraph(audit.trust)
     audit = _note_misfit(audit, kept, is_random)
     influence = 2 * ratio(kept.surplus(kept.trust), kept.partners)[:, None]  # a node is one end in two
-    pooled = np.float64(adjacency.nnz / (n * (n - 1)))
-    return GraphFit(np.float64(kept.density), pooled, audit, influence, adjacency, is_random)
+    pooled = np.array(adjacency.nnz / (n * (n - 1)))
+    return GraphFit(np.array(kept.density), pooled, audit, influence, adjacency, is_random)
 
 
 def screen_nodes(fit: GraphFit, links: sparse.csr_array, rules: Rules) -> Audit:
@@ -103,7 +103,7 @@ def _gaps(links: sparse.csr_array) -> Finder:
 
 
 def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
-    """Whether the kept nodes are a random graph in their own right, and not the quiet part of a smooth one."""
+    """Whether the kept nodes are a random graph in their own right, not the quiet part of a smooth one."""
     kept, everyone = find.subgraph(audit.trust), find.subgraph(1.0 * ~audit.excluded)
     if audit.verdict == Verdict.SPLIT and everyone.dispersion(everyone.trust) < GROSS:
         return True

@@ -90,7 +90,7 @@ class Subgraph:
         return float(self.patterns[1].max(initial=0))
 
     def findings(self, identical: bool) -> Iterator[Finding]:
-        """Most suspect first. With one pattern, honest nodes all lie together on it; with more they need not."""
+        """Most suspect first. Honest nodes lie together on a single pattern, but maybe not on several."""
         vectors, strengths = self.patterns
         if len(strengths) > 1:
             yield from self._against_worst_group(np.array([self._scores(vector) for vector in vectors]).T)

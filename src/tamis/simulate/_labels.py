@@ -1,6 +1,7 @@
 """Sources that label rows of features."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -85,7 +86,7 @@ def _stripes(X: Floats, n_classes: int) -> Floats:
     return np.cos(np.pi * X[:, :1] - 2 * np.pi * np.arange(n_classes) / n_classes) / 2
 
 
-def _next(scores: Floats, where: np.ndarray | int = 1) -> Ints:
+def _next(scores: Floats, where: Any = 1) -> Ints:
     return (scores.argmax(axis=1) + where) % scores.shape[1]
 
 

@@ -10,7 +10,7 @@ _RESOLUTION = 2.0**52
 
 
 def best_intervals(x: Floats, positive: Mask, weights: Floats, n_intervals: int) -> Floats:
-    """Rows of (low, high), in order: predicting "positive" where low < x <= high has the least weighted error.
+    """Sorted rows of (low, high): predicting "positive" where low < x <= high errs on the least weight.
 
     Of equally good answers, one with the fewest intervals is returned. An end lies midway between the values
     that it separates, or at infinity. It takes one sort and `n_intervals` passes: O(N log N + N k).

@@ -1,13 +1,13 @@
-"""The three ways in which a source's labels can disagree: overall, in some part of the inputs, or by never varying."""
+"""Three ways for a source's labels to disagree: overall, in some part of the inputs, or in one label."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import log_expit, logit, logsumexp, ndtri_exp
+from scipy.special import betainc, expit, logit, ndtri, softmax
 
-from tamis._core.arrays import Floats, Ints, Labels, median
+from tamis._core.arrays import Floats, Ints, Labels, Mask, median
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
 from tamis._core.shares import percent
@@ -33,7 +33,7 @@ class LabelFinder:
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         oddness = self._oddness(trust)
         if suspects is None:
-            yield from self._one_label(trust)
+            yield from self._base_rate(trust, oddness)
             yield self._agreement(trust, oddness)
         yield from self._gradients(trust, suspects, oddness)
 
@@ -57,9 +57,10 @@ class LabelFinder:
                 yield replace(finding, background=finding.background + unseen)
 
     def _oddness(self, trust: Floats) -> Floats:
-        """From 0 to 1, how far each source's inputs are from the usual: a chi-squared distance over the regions.
+        """From 0 to 1, how unusual each source's inputs are: a chi-squared distance over the regions.
 
-        The reference's own error cancels between sources with the same inputs, and shows as far as they differ.
+        The reference's own error cancels between sources with the same inputs, and shows as far as they
+        differ.
         """
         cells = self.gradients.cells
         rows = cells.total(self.gradients.local[:, :, 0, 0].astype(float))
@@ -69,7 +70,7 @@ class LabelFinder:
         return np.clip(distance, 0, 1)
 
     def _agreement(self, trust: Floats, oddness: Floats) -> Finding:
-        """How much less steeply than its peers' a source's labels follow the reference. Flipped labels fall most."""
+        """How much less steeply than its peers' a source's labels follow the reference."""
         cells = self.gradients.cells
         gradient, information, variance = self.gradients.slope.T
         weights = (trust * ratio(cells.voice, cells.n_rows))[cells.source]
@@ -92,24 +93,28 @@ class LabelFinder:
             rough=True,
         )
 
-    def _one_label(self, trust: Floats) -> Iterator[Finding]:
-        """The normal score of the chance that an honest base rate gives one label only. Other sources get 0.
+    def _base_rate(self, trust: Floats, oddness: Floats) -> Iterator[Finding]:
+        """Tests the two kinds of source whose own base rates would explain any labels away. Others get 0.
 
-        A source whose inputs look like that class is left alone: it may see nothing else.
+        One gives a single label, to inputs that do not look like that class. The other dwells on unusual
+        inputs, and labels them worse than a guess would.
         """
         cells, (seen, expected) = self.gradients.cells, self.gradients.totals.transpose(1, 0, 2)
+        likeness = cells.total(self.gradients.likeness)
         alone = (np.count_nonzero(cells.total(seen), axis=1) == 1) & (cells.n_rows > 1)
-        tested = alone & (cells.total(self.gradients.likeness) < VOUCHED)
-        if not tested.any():
+        contrary = (oddness > 0.5) & (likeness < -VOUCHED)
+        if not (tested := alone & (likeness < VOUCHED) | contrary).any():
             return
-        log_chance, label = np.zeros(len(seen)), seen.argmax(axis=1)
-        for c in np.unique(label[tested[cells.source]]):
-            own = tested[cells.source] & (label == c)
-            log_chance[own] = self._log_chance_of_all(seen[:, c], expected[:, c], (trust * ~alone), own)
-        deviation = np.maximum(-ndtri_exp(np.minimum(cells.total(log_chance), -1e-9)), 0)
-        yield Finding("giving one label only", deviation, np.ones(len(trust)), self._describe_base_rate)
+        chance, label = np.ones(len(trust)), cells.total(seen - expected).argmax(axis=1)
+        for c in np.unique(label[tested]):
+            own = tested & (label == c)
+            chance[own] = self._chance_of_so_many(
+                seen[:, c], expected[:, c], trust * ~(alone | contrary), own
+            )
+        deviation = -ndtri(np.clip(chance, 1e-300, 0.5))
+        yield Finding("leaning on one label", deviation, np.ones(len(trust)), self._describe_base_rate)
 
-    def _log_chance_of_all(self, seen: Floats, expected: Floats, trust: Floats, own: Floats) -> Floats:
+    def _chance_of_so_many(self, seen: Floats, expected: Floats, trust: Floats, own: Mask) -> Floats:
         """Under offsets to the log odds that are normal, with the mean and spread of the trusted peers'."""
         cells = self.gradients.cells
         usual = logit((expected + 0.5) / (cells.sizes + 1))
@@ -119,9 +124,13 @@ class LabelFinder:
         peers = (cells.by_stratum @ weights)[cells.stratum]
         centre = ratio((cells.by_stratum @ (weights * offset))[cells.stratum], peers)
         spread = np.sqrt(max(ratio(weights @ ((offset - centre) ** 2 - noise), weights.sum()), 0))
-        z = np.linspace(-4, 12, 65)[:, None]
-        logs = cells.sizes[own] * log_expit((usual + centre)[own] + spread * z) - z**2 / 2
-        return (logsumexp(logs, axis=0) - logsumexp(-(z**2) / 2)) * (peers[own] > 0)
+        z, mine = np.linspace(-4, 12, 65), own[cells.source] & (peers > 0)
+        add = cells.by_source[own][:, mine]
+        k, n = (add @ column[mine, None] for column in (seen, cells.sizes))
+        rates = ratio(add @ (cells.sizes[mine, None] * expit((usual + centre)[mine, None] + spread * z)), n)
+        return np.where(k > 0, betainc(np.maximum(k, 1), n - k + 1, rates.clip(0, 1)), 1) @ softmax(
+            -(z**2) / 2
+        )
 
     @cached_property
     def _names(self) -> list[str]:
@@ -143,7 +152,9 @@ class LabelFinder:
         return [
             f"{percent(seen[i, c] / n)} of {n:,.0f} labels are {self._names[c]}; "
             f"on the same inputs others give {percent(expected[i, c] / n)}"
-            for i, (n, c) in enumerate(zip(cells.n_rows[sources], seen.argmax(axis=1), strict=True))
+            for i, (n, c) in enumerate(
+                zip(cells.n_rows[sources], (seen - expected).argmax(axis=1), strict=True)
+            )
         ]
 
     def _describe_region(self, sources: Ints) -> list[str]:
@@ -152,12 +163,12 @@ class LabelFinder:
         summed = self.gradients.cells.total(local.reshape(len(local), -1))[sources]
         sentences = []
         for rows, seen, expected, variance in summed.reshape(len(sources), -1, 4).transpose(0, 2, 1):
-            worst = np.argmax((seen - expected) ** 2 / (variance + 0.5))
+            worst = int(np.argmax((seen - expected) ** 2 / (variance + 0.5)))
             region, c = divmod(worst, len(classes))
             n = max(rows[worst], 1)
             sentences.append(
-                f"{percent(seen[worst] / n)} of its {n:,.0f} labels {self.gradients.region_names[region]} are "
-                f"{self._names[classes[c]]}; others give {percent(expected[worst] / n)} "
+                f"{percent(seen[worst] / n)} of its {n:,.0f} labels {self.gradients.region_names[region]} "
+                f"are {self._names[classes[c]]}; others give {percent(expected[worst] / n)} "
                 f"± {percent(np.sqrt(variance[worst]) / n)}"
             )
         return sentences

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints
 from tamis._core.cells import Cells, membership
@@ -107,10 +108,12 @@ class _Residuals:
         """For one class, the sums by cell of residuals times centred features, and their variances."""
         residual, noise = self.is_label[c] - self.chances[c], self.chances[c] * (1 - self.chances[c])
         weights = residual, noise, _variance(noise, residual)
-        add = [membership(self.rows.cell, self.n_cells, w * self.rows.multiplicity) for w in weights]
-        totals = [total[:, None] for total in self.sums(weights)]
+        # By columns, these read the features once and in order.
+        layout, shape = (self.rows.cell, np.arange(len(noise) + 1)), (self.n_cells, len(noise))
+        add = [sparse.csc_array((w * self.rows.multiplicity, *layout), shape) for w in weights]
         own, features = self.forecast.chances[c][:, None], self.forecast.features
         by_region = [self._by_region(w) for w in weights]
+        totals = [sums.sum(axis=1, keepdims=True) for sums in by_region]
         first = [np.hstack([a @ own, a @ features, r]) for a, r in zip(add, by_region, strict=True)]
         second = np.hstack([add[2] @ own**2, add[2] @ features**2, by_region[2]])
         centre = ratio(first[1], totals[1])
@@ -178,7 +181,7 @@ class _Residuals:
     def _by_region(self, values: Any) -> Floats:
         return self._tally(self.place, values, self.n_cells * self.n_regions).reshape(self.n_cells, -1)
 
-    def _tally(self, groups: Ints, values: Any, size: int) -> Floats:
+    def _tally(self, groups: Ints, values: Any, size: int) -> Any:
         return np.bincount(groups, values if self.rows.repeats is None else values * self.rows.repeats, size)
 
 

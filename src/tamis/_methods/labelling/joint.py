@@ -18,10 +18,11 @@ from tamis._methods.intervals import between_edges, interval_finder
 
 @dataclass(frozen=True)
 class JointFilter:
-    """Lays one class's bins after the other's, so the errors of any k intervals are a union of 2k + 1 intervals.
+    """Lays one class's bins after the other's, so that k intervals err on a union of 2k + 1 intervals.
 
-    Assumes that good sources share one distribution of inputs as well as of labels. After Jain and Orlitsky,
-    "A general method for robust learning from batches" (NeurIPS 2020), with the departures of `interval_finder`.
+    Assumes that good sources share one distribution of inputs as well as of labels. After Jain and
+    Orlitsky, "A general method for robust learning from batches" (NeurIPS 2020), with the departures of
+    `interval_finder`.
     """
 
     audit: Audit

@@ -18,8 +18,9 @@ def logistic_influence(
 ) -> Floats:
     """Sources by coefficients: one Newton step along each source's gradient, per unit of its weight.
 
-    ``X`` ends in the intercept's column, ``chances`` and ``residuals`` have a column for each row of coefficients,
-    ``weights`` are the rows' in the fit, and ``penalty`` is the curvature that the penalty adds for each column.
+    ``X`` ends in the intercept's column, ``chances`` and ``residuals`` have a column for each row of
+    coefficients, ``weights`` are the rows' in the fit, and ``penalty`` is the curvature that the penalty adds
+    for each column.
     """
     k, d = chances.shape[1], X.shape[1]
     hessian = np.zeros((k, d, k, d))

@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints
-from tamis._core.tables import Rows
+from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.peers import ratio
+from tamis._core.tables import Rows, sample_quota
+
+ENOUGH_ROWS = 100  # show a source that changes a fifth of its labels, at about four standard errors
 
 
 def fingerprints(X: Any, rows: Rows) -> Floats:
@@ -26,3 +29,23 @@ def draw(keys: Floats, expected: Floats) -> Ints:
     order = np.argsort(keys)
     taken = np.floor(np.cumsum(expected[order]) + 1 / np.e)  # an irrational start keeps rounding out of ties
     return np.repeat(order, np.diff(taken, prepend=0).astype(np.intp))
+
+
+def draw_evenly(X: Any, rows: Rows, limit: int, trusted: Mask, excluded: Mask) -> tuple[Ints, Floats]:
+    """About ``limit`` rows, as many from each source, and weights that restore the sources' capped sizes.
+
+    If that leaves each source too few rows to be judged by, some of the sources are drawn, and every trusted
+    one.
+    """
+    cells, keys = rows.cells, fingerprints(X, rows)
+    sizes = cells.n_rows * ~excluded
+    taken = np.minimum(max(sample_quota(sizes, limit), ENOUGH_ROWS), sizes)
+    if taken.sum() > limit + 1:
+        source_keys = np.bincount(rows.source, keys * rows.multiplicity, len(sizes)).round(6) % 1
+        drawn = np.bincount(draw(source_keys, (sizes > 0) * limit / taken.sum()), minlength=len(sizes))
+        taken *= trusted | (drawn > 0)
+    expected = ratio(taken, sizes)[rows.source] * rows.multiplicity
+    eligible = np.flatnonzero(expected)
+    sample = eligible[draw(keys[eligible], expected[eligible])]
+    weights = ratio(cells.voice, taken)[rows.source[sample]]
+    return sample, weights / weights.mean()

@@ -1,0 +1,270 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn import config_context
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from tamis import FilteredClassifier, InputError, IntervalClassifier, simulate
+
+FLIPPED = simulate.labels(30, n_features=3, n_rows=60, size_spread=0.2, bad_share=0.2)
+GRID = np.linspace(0, 1, 2000)
+
+
+def fit(data=FLIPPED, estimator=None, *, X=None, y=None, strata=None, **rules):
+    model = FilteredClassifier(LogisticRegression() if estimator is None else estimator, **rules)
+    X, y = data.X if X is None else X, data.y if y is None else y
+    return model.fit(X, y, sources=data.sources, strata=strata)
+
+
+@pytest.mark.parametrize(("boundary", "n_classes"), [("linear", 2), ("rings", 3)])
+@pytest.mark.parametrize("attack", ["flip", "region", "random", "constant", "turn"])
+def test_catches_each_kind_of_wrong_label(attack, boundary, n_classes):
+    data = simulate.labels(
+        40, boundary=boundary, n_classes=n_classes, n_rows=200, size_spread=0.2, bad_share=0.25, attack=attack
+    )
+    audit = fit(data).audit_
+    assert audit.trust[data.bad].mean() < 0.15
+    assert audit.trust[~data.bad].mean() > 0.95
+    assert not audit.flagged[~data.bad].any()
+    assert all("labels" in reason for reason in audit.reason[audit.flagged])
+
+
+def test_honest_sources_with_their_own_inputs_and_base_rates_are_rarely_flagged():
+    honest = {"n_features": 2, "n_rows": 25, "size_spread": 1, "input_spread": 1, "base_rate_spread": 1.5}
+    audits = [fit(simulate.labels(40, **honest, random_state=seed)).audit_ for seed in range(30)]
+    assert sum(audit.flagged.any() for audit in audits) <= 1
+    assert np.mean([audit.trust for audit in audits]) > 0.99
+
+
+@pytest.mark.parametrize("base_rate", [0.05, 1])
+def test_a_bloc_that_sees_more_of_one_class_stays(base_rate):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(40), 100)
+    y = rng.random(4000) < np.where(sources < 12, base_rate, 0.5)
+    X = rng.normal(size=(4000, 3)) + 2 * y[:, None] * [1, 0, 0]
+    assert FilteredClassifier(LogisticRegression()).fit(X, y, sources=sources).audit_.trust.min() == 1
+
+
+def test_wide_sparse_features():
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(30), 60)
+    y, topics = rng.integers(2, size=1800), rng.dirichlet(np.full(300, 3.0), 2)
+    X = sparse.coo_matrix(rng.multinomial(15, topics[y]))
+    model = FilteredClassifier(LogisticRegression()).fit(X, y ^ (sources < 6), sources=sources)
+    assert np.flatnonzero(model.audit_.flagged).tolist() == list(range(6))
+    assert model.score(X, y) > 0.85
+    with pytest.raises(InputError, match="coefficients"):
+        model.confidence_interval()
+
+
+def test_row_order_source_names_and_units_do_not_matter():
+    data = simulate.labels(60, n_features=3, n_rows=40, bad_share=0.3, strength=0.4)
+    order, audit = np.random.default_rng(0).permutation(len(data.y)), fit(data).audit_
+    other = FilteredClassifier(RidgeClassifier()).fit(
+        data.X[order] * [1e-6, 7, 1e4] + 3, data.y[order], sources=-data.sources[order]
+    )
+    assert other.audit_.score[::-1] == pytest.approx(audit.score, abs=1e-3)
+    assert other.audit_.trust[::-1] == pytest.approx(audit.trust, abs=1e-3)
+
+
+def test_many_sources_are_all_judged_though_few_are_sampled():
+    data = simulate.labels(1000, n_features=2, n_rows=60, size_spread=0, bad_share=0.3)
+    assert (fit(data).audit_.flagged == data.bad).mean() > 0.995
+
+
+def test_counts_repeat_rows():
+    counts = np.random.default_rng(0).integers(3, size=len(FLIPPED.y))
+    X, y, sources = (np.repeat(column, counts, axis=0) for column in (FLIPPED.X, FLIPPED.y, FLIPPED.sources))
+    repeated = FilteredClassifier(LogisticRegression()).fit(X, y, sources=sources)
+    counted = FilteredClassifier(LogisticRegression())
+    counted.fit(FLIPPED.X, FLIPPED.y, sources=FLIPPED.sources, counts=counts)
+    assert counted.audit_.score == pytest.approx(repeated.audit_.score, abs=1e-4)
+    assert counted.estimator_.coef_ == pytest.approx(repeated.estimator_.coef_, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["no", "yes"], [False, True], [-1.0, 4.0], [("a", 1), ("b", 2)], [1, "x"], np.array([1, 2], "M8[D]")],
+)
+def test_any_kind_of_label(names):
+    model = fit(y=[names[code] for code in FLIPPED.y])
+    assert list(model.classes_) == list(names)
+    assert list(model.predict([[-3, 0, 0], [3, 0, 0]])) == list(names)
+
+
+def test_estimators_without_weights_get_rows_and_lack_what_they_lack():
+    model = fit(estimator=KNeighborsClassifier())
+    assert model.estimator_.n_samples_fit_ == FLIPPED.good_rows.sum()
+    assert model.pooled_.n_samples_fit_ == len(FLIPPED.y)
+    assert not any(hasattr(model, name) for name in ("decision_function", "confidence_interval"))
+    assert not hasattr(FilteredClassifier(RidgeClassifier()), "predict_proba")
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), KNeighborsClassifier()])
+def test_size_buys_no_influence(estimator):
+    counts = np.where(FLIPPED.sources == np.argmin(FLIPPED.bad), 100, 1)
+    model = FilteredClassifier(estimator).fit(FLIPPED.X, FLIPPED.y, sources=FLIPPED.sources, counts=counts)
+    assert model.audit_.weight.max() < 0.35
+    assert getattr(model.estimator_, "n_samples_fit_", 0) < 2 * len(counts)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_frames_keep_their_column_names_and_missing_rows_are_counted(library):
+    X = np.where(np.arange(len(FLIPPED.y))[:, None] < 3, np.nan, FLIPPED.X)
+    columns = {"a": X[:, 0], "b": X[:, 1], "c": X[:, 2]}
+    frame, by_name = library.DataFrame(columns), make_column_transformer((StandardScaler(), ["a"]))
+    model = fit(estimator=make_pipeline(by_name, LogisticRegression()), X=frame)
+    assert model.audit_.dropped == {"no value": 3}
+    assert model.confidence_interval()[0].shape == (1, 2)
+    with pytest.warns(UserWarning, match="medians"):
+        assert len(model.predict(frame)) == len(X)
+    whole = library.DataFrame({**columns, "site": FLIPPED.sources, "y": np.array(["n", "p"])[FLIPPED.y]})
+    other = FilteredClassifier(LogisticRegression()).fit_frame(
+        whole, source="site", features=[*"abc"], target="y"
+    )
+    assert other.audit_.score == pytest.approx(model.audit_.score)
+    assert np.mean((other.predict(frame[3:]) == "p") == model.predict(frame[3:])) > 0.95
+
+
+def test_sources_are_routed_through_a_search():
+    with config_context(enable_metadata_routing=True):
+        model = FilteredClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
+        search = GridSearchCV(model, {"estimator__logisticregression__C": [1]}, cv=2, error_score="raise")
+        search.fit(FLIPPED.X, FLIPPED.y, sources=FLIPPED.sources)
+    assert (search.best_estimator_.audit_.flagged == FLIPPED.bad).all()
+
+
+def test_strata_keep_a_group_whose_labels_mean_something_else():
+    assert fit(strata=FLIPPED.bad[FLIPPED.sources]).audit_.trust.min() == 1
+
+
+def test_trusted_sources_win_against_a_majority():
+    data = simulate.labels(30, n_features=2, bad_share=0.6)
+    model = fit(data, trusted=np.flatnonzero(~data.bad)[:3], exclude=[np.flatnonzero(~data.bad)[-1]])
+    assert model.audit_.trust[data.bad].max() == 0
+    assert model.estimator_.coef_[0, 0] > 2
+
+
+def test_screens_newcomers_after_pickling():
+    model = pickle.loads(pickle.dumps(fit()))
+    for attack in ("flip", "constant"):
+        new = simulate.labels(10, n_features=3, size_spread=0, bad_share=0.7, attack=attack, random_state=1)
+        assert (model.screen(new.X, new.y, sources=new.sources).flagged == new.bad).all()
+    with pytest.raises(InputError, match="never seen the label 2"):
+        model.screen(new.X, new.y + 1, sources=new.sources)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_intervals_for_coefficients_cover_the_truth(n_classes):
+    covered, widths = [], []
+    for seed in range(15):
+        data = simulate.labels(
+            30, n_features=2, n_classes=n_classes, n_rows=50, bad_share=0.1, random_state=seed
+        )
+        logs = np.log(data.truth(np.eye(3, 2))).T  # at each unit vector, then at the origin
+        truth = np.diff(logs, axis=0) if n_classes == 2 else logs - logs.mean(axis=0)
+        low, high = fit(data, LogisticRegression(C=1e4)).confidence_interval()
+        covered.append((low < truth) & (truth < high))
+        widths.append(high - low)
+    assert np.mean(covered) >= 0.88
+    assert np.mean(widths) < 0.6
+
+
+def test_a_class_that_only_flagged_sources_report_is_left_out():
+    model = fit(y=np.where(FLIPPED.good_rows, FLIPPED.y, 2))
+    assert (model.audit_.flagged == FLIPPED.bad).all()
+    assert (model.classes_.tolist(), model.pooled_.classes_.tolist()) == ([0, 1], [0, 1, 2])
+
+
+def test_sources_of_one_row_and_wild_features_do_no_harm():
+    with pytest.warns(UserWarning, match="own source"):
+        model = FilteredClassifier(LogisticRegression()).fit(FLIPPED.X, FLIPPED.y)
+    assert model.estimator_ is model.pooled_
+    X = np.column_stack([FLIPPED.X, np.ones(len(FLIPPED.y))])
+    X[:2, :2] = 1e150
+    assert (fit(estimator=KNeighborsClassifier(), X=X).audit_.flagged == FLIPPED.bad).all()
+
+
+@pytest.mark.parametrize(
+    ("y", "rules", "message"),
+    [
+        (np.ones_like(FLIPPED.y), {}, "only one class"),
+        (FLIPPED.X[:, 0], {}, "continuous"),
+        (FLIPPED.y[1:], {}, "one entry per row"),
+        (FLIPPED.sources == 0, {"exclude": [0]}, "one class only"),
+        (FLIPPED.y, {"exclude": range(30)}, "Every source"),
+    ],
+)
+def test_bad_input_gets_one_clear_message(y, rules, message):
+    with pytest.raises(InputError, match=message):
+        fit(y=y, **rules)
+
+
+def in_band(x):
+    return (x > 0.2) & (x <= 0.4) | (x > 0.7)
+
+
+def banded(dose, seed=0):
+    """The first 20 of 60 sources spend a share of their rows on wrong labels in one stretch."""
+    rng, sources = np.random.default_rng(seed), np.repeat(np.arange(60), 100)
+    x, forged = rng.random(6000), (sources < 20) & (rng.random(6000) < dose)
+    x[forged] = rng.uniform(0.2, 0.3, forged.sum())
+    return x, (in_band(x) ^ (rng.random(6000) < 0.15)) & ~forged, sources
+
+
+@pytest.mark.parametrize("heterogeneity", ["auto", 0])
+def test_intervals_resist_wrong_labels_in_one_stretch(heterogeneity):
+    x, y, sources = banded(0.4)
+    model = IntervalClassifier(2, heterogeneity=heterogeneity).fit(x, y, sources=sources)
+    assert np.mean(model.predict(GRID) != in_band(GRID)) < 0.01
+    assert model.pooled_[0, 0] > 0.28
+    low, high = model.confidence_interval()
+    assert low < 0.15 < high < 0.18
+    x, y, sources = banded(0.8, seed=1)
+    assert np.flatnonzero(model.screen(x, y, sources=sources).flagged).tolist() == list(range(20))
+
+
+def test_intervals_keep_sources_that_alone_see_part_of_the_range():
+    x, _, sources = banded(0)
+    x = np.where(sources < 20, x / 2, 0.45 + 0.55 * x)
+    y = in_band(x) ^ (np.random.default_rng(1).random(6000) < 0.15)
+    model = IntervalClassifier(2).fit(x, y, sources=sources)
+    assert model.audit_.trust.min() == 1
+    assert np.mean(model.predict(GRID) != in_band(GRID)) < 0.01
+
+
+def test_more_intervals_than_the_data_supports():
+    x, sources = np.tile(np.arange(4), 5), np.repeat(np.arange(5), 4)
+    assert IntervalClassifier(50).fit(x, x == 1, sources=sources).intervals_.tolist() == [[0.5, 1.5]]
+    constant = IntervalClassifier(50).fit(0 * x, x == 1, sources=sources)
+    assert constant.intervals_.shape == (0, 2)
+    assert not constant.predict([0]).any()
+
+
+@pytest.mark.parametrize(
+    ("n_intervals", "X", "y", "message"),
+    [
+        (0, [1, 2, 3], [0, 1, 0], "n_intervals"),
+        (1, [1, 2, 3], [0, 1, 2], "binary"),
+        (1, [1, 2, 3], [1, 1, 1], "only one class"),
+        (1, np.eye(3), [0, 1, 0], "one column"),
+    ],
+)
+def test_bad_input_for_intervals(n_intervals, X, y, message):
+    with pytest.raises(InputError, match=message):
+        IntervalClassifier(n_intervals).fit(X, y, sources=[1, 2, 3])
+
+
+@pytest.mark.parametrize("dose", [0.8, 0.97, 1])
+def test_dwelling_on_one_stretch_does_not_pass_for_a_base_rate(dose):
+    x, y, sources = banded(dose)
+    assert np.flatnonzero(IntervalClassifier(2).fit(x, y, sources=sources).audit_.flagged).tolist() == [
+        *range(20)
+    ]
