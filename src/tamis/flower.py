@@ -88,7 +88,7 @@ class FedTamis(FedAvg):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        """The new model and the metrics. With no usable reply there are none, and Flower keeps the old model."""
+        """The new model and the metrics. Neither if no reply is usable, so Flower keeps the old model."""
         usable, faults, absent = self._read(replies, with_arrays=True)
         like = self._sent or _commonest([reply.arrays for reply in usable.values()])
         usable, audit = _conform(usable, faults, "arrays", like), None
@@ -106,7 +106,7 @@ class FedTamis(FedAvg):
         return arrays, self._metrics(kept, {}, self.train_metrics_aggr_fn)[0]
 
     def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
-        """The metrics, without malformed or wild replies and the clients flagged in the last round of training."""
+        """The metrics, without malformed or wild replies and the clients last flagged in training."""
         usable, faults, absent = self._read(replies, with_arrays=False)
         for node in [] if self.audit_ is None else self.audit_.source[self.audit_.flagged].tolist():
             if usable.pop(node, None):

@@ -14,7 +14,7 @@ from tamis._methods.covariance import inverse_root, robust_covariance, screen_co
 
 
 class RobustCovariance(VectorEstimator):
-    """The covariance that the good sources alone would give. It can stand in for scikit-learn's ``MinCovDet``.
+    """The covariance that the good sources alone would give. A stand-in for scikit-learn's ``MinCovDet``.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ class RobustCovariance(VectorEstimator):
         return self
 
     def mahalanobis(self, X: Any) -> Floats:
-        """Squared distances from ``location_``, as in scikit-learn. NaN for a row with a missing or infinite entry."""
+        """Squared distances from ``location_``, as in scikit-learn; NaN where an entry is not finite."""
         self._fitted()
         rows = self._features(X, reset=False)
         with np.errstate(over="ignore", invalid="ignore"):

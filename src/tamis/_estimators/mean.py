@@ -39,7 +39,7 @@ class VectorEstimator(SourceEstimator):
         count: str | None = None,
         strata: str | None = None,
     ) -> Self:
-        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame. Only moments leave the engine."""
+        """Fits columns of a pandas, Polars, PyArrow, DuckDB or Spark frame. Only moments leave the engine."""
         columns = [value] if isinstance(value, str) else list(value)
         table = frame_table(frame, source, columns, count, strata)
         self.n_features_in_, self.feature_names_in_ = len(columns), np.array(columns, dtype=object)

@@ -36,7 +36,7 @@ NULL = 1e-12  # of the largest correlation eigenvalue; less is rounding, as betw
 
 @dataclass(frozen=True)
 class CovarianceFit(Fit):
-    """``influence`` is on the location. That on the covariance is too large to keep, and is made row by row."""
+    """``influence`` is on the location. That on the covariance is too large, and is made row by row."""
 
     location: Floats
     moments: Moments  # its scatter has no entries if every cell is one row
@@ -156,7 +156,7 @@ def _spread_finder(moments: Moments, reference: Mask) -> Finder:
 
     def describe(sources: Ints) -> list[str]:
         return [
-            f"depending on the direction, its rows vary {low:.3g} to {high:.3g} times as much as a typical source's"
+            f"by direction, its rows have {low:.3g} to {high:.3g} times a typical source's variance"
             for low, high in np.abs(variances[sources][:, [0, -1]])
         ]
 

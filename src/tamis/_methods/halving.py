@@ -6,7 +6,7 @@ from tamis._core.arrays import Floats, median
 
 
 def halving_shift(points: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """How far the halving estimate lies from the weighted mean, and the last axis, in the points' coordinates.
+    """The halving estimate less the weighted mean, and the last axis, in the points' coordinates.
 
     Bad points can move the mean only along directions of large variance. So the mean is taken in the
     quieter half of the directions, and the rest are halved again, down to one, where the median is taken

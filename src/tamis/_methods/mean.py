@@ -83,8 +83,12 @@ def _joint_finder(fit: MeanFit, new: Rows) -> Finder:
 
 
 def fitted_reference(fit: Fit, new: Cells) -> Mask:
-    """Among the fitted sources and then newcomers, those that the fit has kept."""
-    return np.pad(fit.audit.trust > 0, (0, new.n_sources))
+    """Among the fitted sources and then newcomers, those that say what is usual.
+
+    Those that were removed count too, since they mark the gaps, unless they may have been the majority.
+    """
+    audit = fit.audit
+    return np.pad(audit.trust > 0 if audit.trusted.any() else ~audit.excluded, (0, new.n_sources))
 
 
 def summarise(table: Table) -> Rows | Moments:
@@ -103,7 +107,7 @@ def cell_means(summary: Rows | Moments) -> Floats:
 def has_spread(summary: Rows | Moments) -> bool:
     """Whether most sources have several rows in one stratum, so that good ones tell how rows vary."""
     cells = summary.cells
-    return 2 * np.count_nonzero(cells.total(cells.sizes - 1)) > np.count_nonzero(cells.n_rows)
+    return bool(2 * np.count_nonzero(cells.total(cells.sizes - 1)) > np.count_nonzero(cells.n_rows))
 
 
 def weighed_mean(cells: Cells, means: Floats, audit: Audit) -> tuple[Floats, Floats, Floats]:

@@ -78,7 +78,7 @@ def audit_round(
 
 
 def average(models: Sequence[Model], weights: Floats) -> dict[str, Any]:
-    """The weighted mean of each array, in its own type. Integers are counters or flags, so they get the median."""
+    """The weighted mean of each array, in its own type. Integers are counters, and get the median."""
     kept, result = np.flatnonzero(weights), {}
     for name, first in models[kept[0]].items():
         if first.dtype.kind == "f":
@@ -91,7 +91,7 @@ def average(models: Sequence[Model], weights: Floats) -> dict[str, Any]:
 
 
 def _gram(models: Sequence[Model], sent: Model | None) -> Floats:
-    """Inner products of the models, then the sent one, about the medians. Each array has a unit of its own."""
+    """Inner products of the models, then the sent one, about the medians. Each array has its own unit."""
     everyone, grams, units = [*models, sent or models[0]], [], []
     for name, first in models[0].items():
         if first.dtype.kind != "f" or not first.size:
@@ -139,13 +139,13 @@ def _reweighed(audit: Audit, cells: Cells, precision: Floats, agreement: Floats)
     for i in np.flatnonzero((trust < 0.5) & (reason == "")):
         why = f"its model is {precision[i] ** -0.5:.3g} times as far from the centre as the median client's"
         if agreement[i] < precision[i]:
-            why = f"its updates have run against the other clients', which leaves it {agreement[i]:.0%} of its say"
+            why = f"its updates have run against the others', which leaves it {agreement[i]:.0%} of its say"
         reason[i] = f"weighed down, not flagged: {why}"
     note = f"{audit.note} Clients that are far from the others, or pull against them, count less."
     return _weighed(replace(audit, trust=trust, reason=reason, note=note), cells)
 
 
 def _weighed(audit: Audit, cells: Cells) -> Audit:
-    """A count costs nothing to forge, so it gets the tight cap: a third of the clients cannot outweigh the rest."""
+    """A count is free to forge, so it gets the tight cap: twice the median."""
     weight = audit.trust * cells.voice
     return replace(audit, n_rows=np.rint(cells.n_rows).astype(np.int64), weight=weight / weight.sum())

@@ -96,7 +96,7 @@ class Within:
         return find
 
     def _own_variance(self, usual: Floats) -> Floats:
-        """One wild row moves an honest source's mean, but shows in its variance, which then widens its band."""
+        """One wild row moves an honest source's mean, but shows in its variance, which widens its band."""
         freedom = (self.cells.sizes - 1)[:, None]
         own = ratio(self.cells.total(freedom * self.variances), self.cells.total(freedom)) / usual
         # A sample variance's chance excess, which the largest of many columns would be sure to show.

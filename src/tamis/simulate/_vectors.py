@@ -11,7 +11,7 @@ from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
 
 Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
 
-# From the bad sources' honest rows, orthogonal directions to move them in, each row's source and the strength.
+# From the bad sources' honest rows, orthogonal axes to move them along, their sources and the strength.
 Forgery = Callable[[Floats, Floats, Ints, float], Floats]
 
 BLOCS = 10

@@ -1,1 +1,1 @@
-"""The search for bad sources when each is a single point, so that no spread within sources can be measured."""
+"""The search for bad sources when each is a single point, with no spread within it to measure."""

@@ -27,7 +27,10 @@ LANDMARKS = 256  # points that crowding is measured against; enough to show copi
 AXES = 4  # principal axes tried in each round
 DIRECTIONS = 40  # about how many are tried in all; they share one false-alarm rate
 POINTS_PER_DIMENSION = 10  # with fewer, some direction sets almost any handful of points apart
+PATIENCE = 3  # skews that no bloc explains, after which the points are plainly not symmetric
+COPY = 2  # times nearer than usual; a point with no noise at all is only the root of 2 nearer to the others
 PAIRED = 2000  # points in the test of symmetry, which looks at every pair
+CROWDING = "the distance to the nearest sources"
 DIRECTION = "the position along a mix of columns"
 
 
@@ -39,7 +42,7 @@ class PointFinder:
 
     def __init__(self, points: Points, symmetric: bool = False, averaged: Mask | bool = False) -> None:
         self.points, self.symmetric, self._averaged = points, symmetric, averaged
-        self._unexplained_skew = self._used_symmetry = False
+        self.unexplained, self._used_symmetry = 0, False  # skews in the last search that no bloc explains
         self._leads: list[tuple[Floats, Sphere]] = []
         self._sphere: Sphere | None = None
         self._broken_columns: dict[str, tuple[Floats, Limits]] = {}
@@ -49,8 +52,7 @@ class PointFinder:
             yield from self._towards(trust, suspects)
             return
         yield from self.prune(trust, None)
-        yield tamed(self.points, "the distance to the nearest sources", self._crowding, trust, self._crowd)
-        for name, (x, limits) in self._broken_columns.items():
+        for name, (x, limits) in {CROWDING: self._crowding, **self._broken_columns}.items():
             yield tamed(self.points, name, x, trust, limits)
         yield from self._follow_leads(trust)  # left from the last search; they often show the next bloc
         for x in self._principal(trust).T:
@@ -68,7 +70,7 @@ class PointFinder:
         radii = np.sqrt(sphere.squares) / QUARTILE
         limits = honest_range(radii[self.points.reference], FALSE_ALARMS / 4, ABOVE)
         yield tamed(self.points, "the Mahalanobis distance", radii, trust, limits)
-        self._unexplained_skew = False
+        self.unexplained = 0
         yield from self._spike(sphere, trust)
         for contrast in (skew, kurtosis):
             places = sorted(sphere.pursue(contrast), key=lambda x: skew_score(x / sphere.scales, trust))
@@ -80,7 +82,7 @@ class PointFinder:
         if not self._used_symmetry:
             return False
         sphere = self.sphere(trust)
-        return self._unexplained_skew or not sphere or is_lopsided(*sphere.sample(PAIRED)[:2])
+        return self.unexplained > 0 or not sphere or is_lopsided(*sphere.sample(PAIRED)[:2])
 
     def sphere(self, trust: Floats) -> Sphere | None:
         """The smooth columns whitened, if there are enough points to do that."""
@@ -100,12 +102,8 @@ class PointFinder:
         return honest_range(self._radii[self.points.reference], FALSE_ALARMS / 2, ABOVE)
 
     @cached_property
-    def _crowd(self) -> Limits:
-        return honest_range(self._crowding[self.points.reference], FALSE_ALARMS / 2, BELOW)
-
-    @cached_property
-    def _crowding(self) -> Floats:
-        """A rising function of the distance within which enough points lie to move the mean half a standard error."""
+    def _crowding(self) -> tuple[Floats, Limits]:
+        """Rises with the distance that takes in enough points to move the mean half a standard error."""
         coordinates, squares = self.points.coordinates, self._radii**2
         marks = evenly(self._radii, np.flatnonzero(self.points.reference), LANDMARKS)
         rank, distances = int(np.ceil(np.sqrt(len(marks)) / 2)) - 1, np.empty(len(squares))
@@ -115,8 +113,11 @@ class PointFinder:
             distances[part] = np.partition(between, rank, axis=1)[:, rank]
         distances = 1 + np.sqrt(np.clip(distances + squares, 0, 1e100))
         usual = np.median(distances[self.points.reference])
-        # Honest crowding has a Pareto tail in the inverse distance, and its index is the dimension.
-        return usual * (1 - 1 / np.maximum(distances / usual, self._averaged))
+        nearness = np.where(self._averaged, 1, usual / distances)
+        # Honest nearness has a Pareto tail, whose index is the dimension.
+        x, copy = usual * (1 - nearness), usual * (1 - COPY)
+        limits = honest_range(x[self.points.reference], FALSE_ALARMS / 2, BELOW)
+        return x, Limits((min(limits.doubt[0], copy), np.inf), (min(limits.proof[0], copy), np.inf))
 
     def _principal(self, trust: Floats) -> Floats:
         """Each point's place along the trusted points' loudest axes."""
@@ -133,21 +134,22 @@ class PointFinder:
                 limits = honest_range(x[kept], FALSE_ALARMS / 2 / len(points.columns))
                 if limits.doubts(x[at_stake]).any():
                     self._broken_columns[name] = x, limits
-                    yield tamed(points, name, x, trust, limits)
+                    yield tamed(points, name, x, trust, limits, float(limits.proves(x[kept]).any()))
 
     def _follow_leads(self, trust: Floats) -> Iterator[Finding]:
         while self._leads:
             x, sphere = self._leads.pop()
-            scales = sphere.scales_beside(x)
-            if self.symmetric and skew_score(x / scales, trust) > by_chance(sphere.dimensions):
-                overlap = fit_overlap(x, scales, trust)
-                if not overlap.is_decisive(sphere.dimensions):
-                    overlap = max(overlap, fit_smear(x, scales, trust), key=lambda fit: fit.evidence)
-                if overlap.is_decisive(sphere.dimensions):
-                    yield self.overlapping(overlap, trust)
-                # Reached only if the loop found nothing to cut.
-                self._unexplained_skew |= overlap.gain > by_chance(sphere.dimensions) ** 2 / 2
+            if self.symmetric and self.unexplained < PATIENCE:
+                yield from self._explain_skew(x, sphere, trust)
             yield from self._at_gap(standardise(x, *centre_and_spread(x[trust > 0, None])), trust)
+
+    def _explain_skew(self, x: Floats, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
+        scales, chance = sphere.scales_beside(x), by_chance(sphere.dimensions)
+        if skew_score(x / scales, trust) > chance:
+            for fit in (fit_overlap, fit_smear):
+                if (overlap := fit(x, scales, trust)).is_decisive(sphere.dimensions):
+                    yield self.overlapping(overlap, trust)
+            self.unexplained += int(overlap.gain > chance**2 / 2)  # reached only if the loop cut nothing
 
     def _spike(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
         """The spectral filter proper: one loud axis, whose majority is as quiet as all the other axes."""

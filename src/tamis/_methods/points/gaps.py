@@ -68,7 +68,7 @@ class _Tail:
         """The innermost cut; with no gap, where one more point would make one."""
         tail, room, cut = self, len(self.distances) // 2, np.inf
         while room > 0 and (gap := tail._clearest_gap(room, level)):
-            cut, room = gap, room - np.count_nonzero(tail.distances > gap)
+            cut, room = gap, room - int(np.sum(tail.distances > gap))
             tail = _Tail(tail.distances[tail.distances <= gap], self.offset)
         reaches = tail.distances[0] * NARROWEST * 1.1 ** np.arange(100)
         alone = tail._survival(np.zeros(1, dtype=np.intp), reaches, 1) <= level / 2
@@ -120,8 +120,8 @@ def tamed(
 ) -> Finding:
     """A finding on which the honest points, weighed by ``honest``, are normal whatever their own law.
 
-    Within the limits of proof a point is given the normal score of its rank, which accuses nobody. Beyond them
-    it is given its distance in honest standard deviations. ``x`` is in units of each point's ``scales``.
+    Within the limits of proof a point gets the normal score of its rank, which accuses nobody. Beyond them
+    it gets its distance in honest standard deviations. ``x`` is in units of each point's ``scales``.
     """
     inside = ~limits.proves(x)
     weights = honest * inside if honest @ inside >= honest.sum() / 2 else honest

@@ -29,7 +29,7 @@ class Points:
     def of_rows(
         cls, rows: Floats, reference: Mask, name: Callable[[int], str], measured: Mask | None = None
     ) -> "Points":
-        """Standardises the columns by the ``measured`` rows. If they are wide, only the Gram matrix is formed."""
+        """Standardises the columns by the ``measured`` rows. Of a wide table, forms only the Gram matrix."""
         centre, spread = _units(rows, reference, measured)
 
         def detail(points: Ints) -> list[str]:
@@ -88,7 +88,7 @@ def _units(rows: Floats, reference: Mask, measured: Mask | None) -> tuple[Floats
 def centre_and_spread(rows: Floats) -> tuple[Floats, Floats]:
     """Each column's median, and half the length of its shortest half. No minority can inflate either.
 
-    Where that half is mostly one value, the spread is the typical step to the other values, so that a rare
+    Where that half is heaped on one value, the spread is the typical step to the other values, so that a rare
     "yes" lies one spread out and not infinitely many. A constant column has an infinite spread.
     """
     ranked, n, columns = rows.T.copy(), len(rows), np.arange(rows.shape[1])
@@ -98,10 +98,10 @@ def centre_and_spread(rows: Floats) -> tuple[Floats, Floats]:
         lengths = ranked[:, n // 2 :] - ranked[:, : n - n // 2]
         start = lengths.argmin(axis=1)
         spread, mode = lengths[columns, start] / 2, ranked[columns, start + n // 4]
-        tied = np.flatnonzero(
-            (mode == ranked[columns, start + n // 8]) | (mode == ranked[columns, start + 3 * n // 8])
-        )
-        tied = tied[(ranked[tied] == mode[tied, None]).sum(axis=1) > max(n / 4, min(n - 1, 1))]
+        # Counting is slow, so only where a long run is possible: it reaches half its length to one side.
+        beside = ranked[columns[:, None], start[:, None] + n // 4 + [-(n // 16), n // 16]]
+        tied = np.flatnonzero((beside == mode[:, None]).any(axis=1))
+        tied = tied[(ranked[tied] == mode[tied, None]).sum(axis=1) > max(n / 8, min(n - 1, 1))]
         if len(tied):
             spread[tied] = np.maximum(spread[tied], _typical_step(np.abs(ranked[tied] - mode[tied, None])))
     return centre, spread

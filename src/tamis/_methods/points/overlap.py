@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
-from scipy.special import chdtri, logsumexp
+from scipy.special import gammainccinv, logsumexp
 
 from tamis._core.arrays import Floats, median, quantiles
 from tamis._core.mixture import Shape, fit_mixtures
@@ -38,7 +38,7 @@ def skew_score(x: Floats, trust: Floats) -> float:
 
 
 def is_lopsided(points: Floats, trust: Floats) -> bool:
-    """Mardia's test of all third moments of whitened points, with a variance that holds for any symmetric law."""
+    """Mardia's test of whitened points' third moments, with a variance that suits any symmetric law."""
     weights = trust / trust.sum()
     products, squares = points @ points.T, np.einsum("ij,ij->i", points, points)
     hermite = products**2 - 3 * (squares[:, None] + squares - points.shape[1] - 2)
@@ -47,7 +47,7 @@ def is_lopsided(points: Floats, trust: Floats) -> bool:
     # In few dimensions the statistic is a chi-squared one, whose cube root is normal.
     freedom = comb(points.shape[1] + 2, 3)
     score = weights @ hermite @ weights / (np.sqrt(2 * weights**2 @ hermite**2 @ weights**2) or 1)
-    return bool(1 + score * np.sqrt(2 / freedom) > chdtri(freedom, 0.01) / freedom)
+    return bool(1 + score * np.sqrt(2 / freedom) > 2 * gammainccinv(freedom / 2, 0.01) / freedom)
 
 
 def standard(x: Floats, trust: Floats) -> Floats:
@@ -83,7 +83,7 @@ def fit_overlap(x: Floats, scales: Floats, trust: Floats, camps: int = 2) -> Ove
 
 
 def fit_smear(x: Floats, scales: Floats, trust: Floats) -> Overlap:
-    """A minority that is spread wide, which fills any gap. It must lie far out, or it could be any long tail."""
+    """A minority spread so wide that it fills any gap. It must lie far out, or it could be a long tail."""
     centre = median(x, trust)
     places, noise = (x - centre) / scales, np.full(len(x), 1e-6)
     (mixture,) = fit_mixtures(places, noise, trust, [Shape(("free", "free"))], 0.0)
@@ -107,7 +107,7 @@ def _compared(
 
 
 def _smooth_log_density(x: Floats, trust: Floats) -> Floats:
-    """Under the best of Johnson's unbounded laws, which span the normal, the log-normal and all longer tails.
+    """Under the best of Johnson's unbounded laws, which span the normal, the log-normal and longer tails.
 
     They are the laws that ``arcsinh((x - knee) / width)`` makes normal. Constants are left out, as in the core.
     """

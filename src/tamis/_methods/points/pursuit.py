@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import gammaincinv
 
 from tamis._core.arrays import Floats, Ints, median, quantiles
 
@@ -17,7 +17,7 @@ QUARTILES = 1.349  # the distance between those of the standard normal law
 
 
 class Sphere:
-    """The trusted points made round, each with a scale of its own, so that normal and Student rows look alike."""
+    """The trusted points made round, each with its own scale, so that normal and Student rows look alike."""
 
     def __init__(self, coordinates: Floats, trust: Floats) -> None:
         self.trust, self.dimensions = trust, coordinates.shape[1]
@@ -47,7 +47,7 @@ class Sphere:
             return np.ones(len(squares))
         low, usual, high = np.maximum(quantiles(squares, self.trust, [0.25, 0.5, 0.75]), RIDGE)
         # The ratio of quartiles is good to about 1 / root(n), so twice that is put down to chance.
-        normal = np.log(chdtri(dimensions, 0.25) / chdtri(dimensions, 0.75)) * (
+        normal = np.log(np.divide(*gammaincinv(dimensions / 2, [0.75, 0.25]))) * (
             1 + 2 / self.trust.sum() ** 0.5
         )
         excess = (np.log(high / low) ** 2 - normal**2) / QUARTILES**2

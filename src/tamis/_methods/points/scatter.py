@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri, gammaln
+from scipy.special import gammaincinv, gammaln
 
 from tamis._core.arrays import Floats, quantiles
 from tamis._core.finding import Finding
-from tamis._methods.points.finder import PointFinder
+from tamis._methods.points.finder import PATIENCE, PointFinder
 from tamis._methods.points.overlap import SUMMARY, Overlap, by_chance, fit_overlap, standard
 from tamis._methods.points.pursuit import Sphere, kurtosis
 
@@ -22,7 +22,7 @@ class ScatterFinder(PointFinder):
 
     def pursue(self, sphere: Sphere, trust: Floats) -> Iterator[Finding]:
         yield from super().pursue(sphere, trust)
-        if not self.symmetric:
+        if not self.symmetric or self.unexplained >= PATIENCE:
             return
         radii = fit_scales(np.cbrt(sphere.squares), sphere.squares, sphere.dimensions, trust)
         if radii.is_decisive(1):
@@ -46,7 +46,7 @@ def fit_scales(places: Floats, squares: Floats, dimensions: int, trust: Floats) 
     """A normal majority and a wider minority, fitted to squared radii. The rival is the best Student law."""
     n = min(int(trust.sum()), 4 * SUMMARY)
     summary = quantiles(squares, trust, (np.arange(n) + 0.5) / n)
-    unit = max(np.median(summary) / chdtri(dimensions, 0.5), 1e-30)
+    unit = max(np.median(summary) / (2 * gammaincinv(dimensions / 2, 0.5)), 1e-30)
     squares, summary = squares / unit, summary / unit
     variances, shares = np.array([1, max(summary.mean() / dimensions, 2)]), np.array([0.8, 0.2])
 

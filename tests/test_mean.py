@@ -1,0 +1,213 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import datasets
+
+from tamis import InputError, RobustMean
+from tamis.simulate import vectors
+
+
+def over_oracle(model, data):
+    return np.linalg.norm(model.location_) / np.linalg.norm(data.X[data.good_rows].mean(axis=0))
+
+
+def flagged(audit):
+    return set(audit.source[audit.flagged].tolist())
+
+
+@pytest.mark.parametrize("tails", ["normal", "student"])
+@pytest.mark.parametrize(("attack", "strength"), [("shift", 6), ("tight", 2), ("blocs", 9), ("shift", 1e200)])
+def test_separated_rows_cost_next_to_nothing(tails, attack, strength):
+    data = vectors(
+        3000, n_features=25, tails=tails, stretch=10, bad_share=0.3, attack=attack, strength=strength
+    )
+    model = RobustMean().fit(data.X)
+    assert over_oracle(model, data) < 1.25
+    assert model.audit_.flagged[~data.bad].sum() <= 1
+
+
+def test_a_bloc_with_no_gap_is_weighed_down_but_hardly_accused():
+    data = vectors(6000, n_features=20, bad_share=0.2, strength=2)
+    model = RobustMean().fit(data.X)
+    assert np.linalg.norm(model.location_) < np.linalg.norm(model.pooled_) / 2
+    assert model.audit_.flagged.mean() < 0.02
+
+
+def test_a_smear_that_fills_the_gap_is_removed():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 8))
+    X[:400] += rng.uniform(0, 10, (400, 1))
+    assert np.linalg.norm(RobustMean().fit(X).location_) < 0.2
+
+
+@pytest.mark.parametrize("name", ["digits", "breast_cancer", "diabetes", "wine"])
+def test_real_tables_keep_their_mean(name):
+    X = getattr(datasets, f"load_{name}")().data
+    assert RobustMean().fit(X).location_ == pytest.approx(X.mean(axis=0), abs=1e-9)
+
+
+@pytest.mark.parametrize("fault", ["copies", "sentinel", "units"])
+def test_faults_in_a_real_table_do_not_take_honest_rows_with_them(fault):
+    X = datasets.load_diabetes().data
+    bad = {
+        "copies": np.tile(X.mean(axis=0) + X.std(axis=0), (110, 1)),
+        "sentinel": np.where(np.arange(10) == 1, -999, X[:110]),
+        "units": 100 * X[:110],
+    }[fault]
+    assert flagged(RobustMean().fit(np.vstack([X, bad])).audit_) == set(range(442, 552))
+
+
+def test_honest_rows_of_many_laws_are_seldom_flagged():
+    rng = np.random.default_rng(0)
+    laws = [rng.normal, rng.lognormal, rng.exponential, rng.random, lambda size: rng.standard_t(3, size)]
+    laws += [lambda size: rng.poisson(0.3, size), lambda size: rng.integers(1, 6, size)]
+    shapes = [(10, 1), (15, 3), (50, 2), (20, 80)] * 8
+    alarms = [RobustMean().fit(law(size=shape)).audit_.flagged.any() for law in laws for shape in shapes]
+    assert np.mean(alarms) <= 0.025
+
+
+@pytest.mark.parametrize("n_features", [10, 400])
+def test_sources_reveal_a_shift_that_rows_hide(n_features):
+    data = vectors(60, n_features=n_features, n_rows=50, size_spread=0.4, bad_share=0.25, strength=1.8)
+    model = RobustMean().fit(data.X, sources=data.sources)
+    assert flagged(model.audit_) == set(np.flatnonzero(data.bad))
+    assert "rows; others give" in model.audit_.reason[data.bad][0]
+
+
+@pytest.mark.parametrize("bad_share", [0, 0.25])
+@pytest.mark.parametrize("n_rows", [1, 30])
+def test_intervals_cover_and_are_not_wide(n_rows, bad_share):
+    covered, widths, errors = [], [], []
+    shape = {"n_features": 6, "n_rows": n_rows, "size_spread": 0.5 * (n_rows > 1), "source_spread": 0.2}
+    for seed in range(100):
+        data = vectors(56, bad_share=bad_share, strength=20 / n_rows**0.5, random_state=seed, **shape)
+        low, high = RobustMean().fit(data.X, sources=data.sources).confidence_interval(0.95)
+        covered.append((low <= 0) & (high >= 0))
+        widths.append(high - low)
+        errors.append(data.X[data.good_rows].mean(axis=0))
+    assert np.mean(covered) >= 0.92
+    assert np.mean(widths) <= 1.3 * 3.92 * np.std(errors)
+
+
+@pytest.mark.parametrize("strength", [0.1, 0.3, 0.5])
+def test_hidden_bias_bounds_what_a_quiet_attack_does(strength):
+    data = vectors(200, n_features=3, n_rows=25, bad_share=0.2, strength=strength)
+    model = RobustMean().fit(data.X, sources=data.sources)
+    bound = model.hidden_bias(0.2)
+    assert (np.abs(model.location_ - data.X[data.good_rows].mean(axis=0)) <= bound).all()
+    assert (bound < 3 * 0.2 / 25**0.5).all()
+
+
+@pytest.mark.parametrize("n_rows", [1, 20])
+def test_strata_compare_like_with_like_and_leave_the_mean_whole(n_rows):
+    data = vectors(161, n_features=3, n_rows=n_rows)
+    X, sources = data.X + 30.0 * (data.sources >= 100)[:, None], data.sources
+    strata = np.select([sources < 120, sources < 160], ["north", "south"], "island")
+    audit = (model := RobustMean().fit(X, sources=sources, strata=strata)).audit_
+    assert flagged(audit) == set(range(100, 120))
+    assert model.location_ == pytest.approx(X[audit.row_mask(sources)].mean(axis=0), abs=0.02)
+    assert "no peers" in audit.reason[160]
+
+
+@pytest.mark.parametrize("n_rows", [1, 20])
+def test_trusted_sources_win_against_a_bad_majority(n_rows):
+    data = vectors(200, n_features=4, n_rows=n_rows, bad_share=0.7, strength=20)
+    good = np.flatnonzero(~data.bad)
+    model = RobustMean(trusted=good[:3], exclude=good[3:4]).fit(data.X, sources=data.sources)
+    assert np.linalg.norm(model.location_) < 0.6
+    assert model.audit_.weight[good[3]] == 0
+
+
+def test_even_camps_are_a_split_and_nobody_is_accused():
+    audit = RobustMean().fit(vectors(400, bad_share=0.49, strength=30).X).audit_
+    assert (audit.verdict, flagged(audit)) == ("split", set())
+
+
+@pytest.mark.parametrize(("n_rows", "n_features"), [(1, 5), (1, 400), (20, 5)])
+def test_screen_finds_old_and_new_faults_after_pickling(n_rows, n_features):
+    old, new = (vectors(m, n_features=n_features, n_rows=n_rows, random_state=m) for m in (200, 60))
+    old.X[old.sources < 30] += 10
+    new.X[new.sources < 10] += 10
+    new.X[new.sources >= 50] -= 40
+    model = RobustMean().fit(old.X, sources=old.sources)
+    old.X[:] = 0  # the fit must not depend on the caller's array
+    audit = pickle.loads(pickle.dumps(model)).screen(new.X, sources=new.sources)
+    assert flagged(audit) == {*range(10), *range(50, 60)}
+
+
+@pytest.mark.parametrize("n_rows", [1, 20])
+def test_a_frame_gives_what_arrays_do(n_rows):
+    data = vectors(150, n_features=2, n_rows=n_rows, bad_share=0.2, strength=15)
+    frame = pl.DataFrame({"site": data.sources, "a": data.X[:, 0], "b": data.X[:, 1] + 1e9})
+    model = RobustMean().fit_frame(frame.lazy(), source="site", value=["a", "b"])
+    arrays = RobustMean().fit(frame["a", "b"].to_numpy(), sources=data.sources)
+    assert model.location_ == pytest.approx(arrays.location_, abs=1e-4, rel=0)
+    assert flagged(model.audit_) == flagged(arrays.audit_) == set(np.flatnonzero(data.bad))
+
+
+@pytest.mark.parametrize("shape", [(3000, 20), (60, 300)])
+def test_halving_bounds_a_near_bloc_and_prunes_a_far_one(shape):
+    near, far = (vectors(shape[0], n_features=shape[1], bad_share=0.2, strength=s) for s in (6, 1000))
+    model, oracle = RobustMean("halving").fit(near.X), near.X[near.good_rows].mean(axis=0)
+    assert np.linalg.norm(model.location_ - oracle) < 0.9 * np.linalg.norm(model.pooled_ - oracle)
+    assert flagged(RobustMean("halving").fit(far.X).audit_) == set(np.flatnonzero(far.bad))
+
+
+def test_a_wide_table_needs_no_matrix_of_columns_by_columns():
+    X = np.random.default_rng(0).normal(size=(12, 50_000))
+    X[3, 17] = 1e6
+    tracemalloc.start()
+    audit, peak = RobustMean().fit(X).audit_, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert flagged(audit) == {3}
+    assert "column 17" in audit.reason[3]
+    assert peak < 10 * X.nbytes
+
+
+@settings(max_examples=8, deadline=None, derandomize=True)
+@given(seed=st.integers(0, 1000), n_rows=st.sampled_from([1, 10]), n_features=st.sampled_from([1, 4, 120]))
+def test_row_order_and_units_change_nothing(seed, n_rows, n_features):
+    data = vectors(80, n_features=n_features, n_rows=n_rows, bad_share=0.2, strength=12, random_state=seed)
+    rng = np.random.default_rng(seed)
+    order, units = rng.permutation(len(data.X)), 10.0 ** rng.integers(-150, 150, n_features)
+    first = RobustMean().fit(data.X, sources=data.sources)
+    second = RobustMean().fit((data.X[order] + 3) * units, sources=79 - data.sources[order])
+    assert second.location_ / units - 3 == pytest.approx(first.location_, abs=1e-4)
+    assert (second.audit_.flagged[::-1] == first.audit_.flagged).all()
+
+
+@pytest.mark.parametrize("method", ["filter", "halving"])
+@pytest.mark.parametrize("n_rows", [1, 10])
+def test_constant_repeated_and_missing_entries(method, n_rows):
+    data = vectors(100, n_features=3, n_rows=n_rows, bad_share=0.1, strength=100)
+    X = np.column_stack([data.X, data.X[:, 0], np.full(len(data.X), 0.1)])
+    X, sources = np.vstack([X, [np.nan] * 5, [np.inf] * 5]), np.append(data.sources, [100, 101])
+    model = RobustMean(method).fit(X, sources=sources)
+    assert flagged(model.audit_) == set(np.flatnonzero(data.bad))
+    assert model.location_[3:] == pytest.approx([model.location_[0], 0.1])
+    assert model.audit_.dropped == {"no value": 2}
+
+
+def test_ties_make_no_outliers_and_hide_none():
+    assert flagged(RobustMean().fit(np.array([[4.0]] * 8 + [[4.5], [60]])).audit_) == {9}
+    assert RobustMean().fit(np.array([[0]] * 95 + [[1]] * 5)).location_ == pytest.approx([0.05])
+    assert RobustMean().fit(np.ones((5, 2))).location_ == pytest.approx([1, 1])
+
+
+def test_a_tally_without_sources_is_its_rows_written_out():
+    model = RobustMean().fit([[1], [2], [3], [4], [5]], counts=[1, 2, 3, 4, 200])
+    assert model.location_ == pytest.approx([1030 / 210])
+
+
+def test_bad_settings_and_input_name_their_cause():
+    with pytest.raises(InputError, match="'filter' or 'halving'"):
+        RobustMean("median").fit([[1.0], [2.0]])
+    with pytest.raises(InputError, match="no usable rows"):
+        RobustMean().fit([[np.nan], [np.inf]])
+    with pytest.raises(InputError, match="Pass sources"):
+        RobustMean().fit([[1.0], [2.0]], counts=[1, 10**12])
