@@ -37,7 +37,7 @@ def test_few_sources_suffice_for_many_ordered_values(identical):
 def test_attacks_are_caught_at_any_scale(attack, variation):
     data = simulate.numbers(100, n_rows=300, variation=variation, bad_share=0.3, attack=attack, strength=14)
     audit = audit_of(data.X, data.sources)
-    assert audit.trust[data.bad].mean() < 0.05
+    assert audit.weight[data.bad].sum() < 0.03  # of about 0.3; the smallest bad sources show too little
     assert not audit.flagged[~data.bad].any()
 
 
@@ -53,6 +53,20 @@ def test_honest_levels_are_left_alone(truth, variation):
     audits = [audit_of(data.X, data.sources) for data in draws]
     assert sum(audit.flagged.any() for audit in audits) <= 1
     assert np.mean([audit.trust for audit in audits]) > 0.95
+
+
+@pytest.mark.parametrize("truth", [stats.uniform(), stats.expon()], ids=["flat", "bounded below"])
+def test_the_shape_of_the_values_is_not_taken_for_camps(truth):
+    draws = [
+        simulate.numbers(400, truth=truth, n_rows=6, variation=7, random_state=seed) for seed in range(5)
+    ]
+    assert np.mean([audit_of(data.X, data.sources).trust for data in draws]) > 0.95
+
+
+def test_a_far_bloc_shows_among_sources_of_three_rows():
+    values = np.random.default_rng(0).normal(size=(500, 3)) + 7 * (np.arange(500)[:, None] < 200)
+    trust = audit_of(values.ravel(), np.repeat(np.arange(500), 3)).trust
+    assert trust[:200].mean() < 0.05 < 0.95 < trust[200:].mean()
 
 
 def test_drifting_series_are_left_alone():

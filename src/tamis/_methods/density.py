@@ -65,7 +65,7 @@ class DensityFit(Fit):
 
         def excess(reach: float) -> float:
             crossings = length / np.pi * (1 + reach**2 / freedom) ** (-freedom / 2)
-            return float(2 * stdtr(freedom, -reach) + crossings - (1 - level))
+            return float(2 * stdtr(np.float64(freedom), np.float64(-reach)) + crossings - (1 - level))
 
         return float(brentq(excess, 0, 2 * super().critical_value(1 - (1 - level) / GRID)))
 

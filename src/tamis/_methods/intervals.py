@@ -82,9 +82,9 @@ class Intervals:
                 # What a coarser scale has let pass as honest shows again here, and gets no second chance.
                 yield replace(finding, background=None) if varied else finding
             varied = varied or (comparison.spectrum.n_loud > 0 and not self.identical)
-            # With under a row to a run, the overall distance is too coarse-grained for its reference law.
-            filled = len(comparison.pooled) <= max(comparison.cells.typical, SCALES[0])
-            if suspects is None and curve.is_slight and filled:
+            # Over a few runs of equal mass, honest sources too often lie at a distance of exactly 0.
+            is_fine = len(comparison.pooled) > SCALES[0] or len(self.scales) == 1
+            if suspects is None and curve.is_slight and is_fine:
                 yield from comparison.distances()
 
 

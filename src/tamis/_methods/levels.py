@@ -10,15 +10,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from tamis._core.arrays import Floats, Ints, Mask, median
 from tamis._core.band import MEDIAN_SQUARE
 from tamis._core.finding import Finding
+from tamis._core.peers import ratio
 from tamis._core.shares import Comparison, Shares, percent
 from tamis._core.spectrum import DENSE
 
 END = 1e-3  # the share of the rows beyond what counts as each end of the values
-STEPS = 4  # score steps per median deviation; rounding to them adds a fifth of a percent of variance
+STEPS = 6  # score steps per standard deviation; rounding to them adds a fifth of a percent of variance
+# Sources that each repeat one value are no better than single rows, whose modes are the density's own.
+# With this floor, sources of a few rows form camps only across a gap of most of the values' range.
+LEAST_WITHIN = 1 / 3
 # Levels of variance t² bend a source that is 3.5 deviations out by 3.5² t² / √2. A spread of this many t²
 # keeps that source within 3.5 deviations.
 BEND = 3.5 / 2**0.5
@@ -27,12 +32,23 @@ SKEWED = 0.02  # from levels of this variance on, simulations of 500 sources sho
 
 
 def level_scores(positions: Floats, mass: Floats) -> Ints:
-    """A score for each position: its distance from the median, made logarithmic on the side of a long tail.
+    """A score for each position, on which honest levels are about normal and far ones stay far.
 
-    The logarithm is shifted so that both ends of the values score alike. Sources that differ by a factor
-    then differ evenly in score, while a source far beyond the others still stands out.
+    Normal scores suit any shape, but would close the gap to a far bloc. So neighbours are as far apart
+    as their normal scores or their values, whichever says more.
     """
+    ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
     low, middle, high = np.searchsorted(np.cumsum(mass) / mass.sum(), [END, 0.5 - 1e-10, 1 - END])
+    distances = _even_distances(positions, low, middle, high)
+    with np.errstate(over="ignore"):
+        deviation = median(np.abs(distances), mass * (distances != 0)) / np.sqrt(MEDIAN_SQUARE) or 1
+        steps = np.diff(np.clip(distances / deviation, -DENSE, DENSE))
+    scores = np.r_[0, np.cumsum(np.maximum(steps, np.diff(ndtri(ranks.clip(END, 1 - END)))))]
+    return np.rint(STEPS * (scores - scores[middle])).clip(1 - DENSE // 2, DENSE // 2 - 1).astype(np.intp)
+
+
+def _even_distances(positions: Floats, low: int, middle: int, high: int) -> Floats:
+    """From the middle; on the side of a long tail, a logarithm shifted so that both ends lie equally far."""
     gap = positions / 2 - positions[middle] / 2
     ends = gap[[max(min(low, middle - 1), 0), min(max(high, middle + 1), len(gap) - 1)]]
     short, long = ends[np.argsort(np.abs(ends))]
@@ -40,8 +56,7 @@ def level_scores(positions: Floats, mass: Floats) -> Ints:
         if 0 < abs(short) < abs(long):
             origin = np.sign(long) * abs(short) / (1 - abs(short / long))  # of the logarithm, mirrored
             gap = np.where(np.sign(gap) == np.sign(long), origin * np.log1p(np.abs(gap / origin)), gap)
-        unit = median(np.abs(gap), mass * (gap != 0)) or 1
-        return np.rint(np.clip(gap / unit * STEPS, 1 - DENSE // 2, DENSE // 2 - 1)).astype(np.intp)
+    return gap
 
 
 def level_findings(scored: Shares, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
@@ -52,15 +67,28 @@ def level_findings(scored: Shares, trust: Floats, suspects: Floats | None) -> It
     # Honest levels are about normal on this scale, so only the skew of sampling has to be taken out.
     level = finding.straighten(finding.deviation)
     deviation = -level if suspects is not None and suspects @ level < 0 else level
-    # The error is rough, as it takes the variance of all rows for the variance within one source.
     yield Finding(
         "the level of the values",
         deviation,
-        finding.error,
+        finding.error * np.sqrt(_within(comparison)),
         lambda sources: _describe(comparison, sources, level[sources] > 0),
         dimensions=1,
         rough=True,
     )
+
+
+def _within(comparison: Comparison) -> float:
+    """The share of the scores' variance that lies within sources, which is all that sampling draws on."""
+    cells, frequencies, scores = (
+        comparison.cells,
+        comparison.shares.frequencies,
+        1.0 * comparison.shares.categories,
+    )
+    weights, squares = cells.share_out(comparison.trust * cells.voice), frequencies @ scores**2
+    freedom = weights @ (1 - 1 / cells.sizes)
+    within = ratio(weights @ (squares - (frequencies @ scores) ** 2), freedom)
+    total = (weights @ squares - comparison.peers.rows @ (comparison.profiles @ scores) ** 2) / weights.sum()
+    return float(np.clip(ratio(within, total), LEAST_WITHIN, 1)) if freedom > 0 else 1.0
 
 
 def _describe(comparison: Comparison, sources: Ints, high: Mask) -> list[str]:
@@ -122,8 +150,10 @@ def _divergence(coarse: Comparison, weights: Floats) -> float:
     # A deviation more than sampling's mean, since beside bad sources the median is a high honest one.
     freedom = gaps.shape[1] - 1
     sampling, nearer = (freedom + np.sqrt(2 * freedom)) * np.where(np.isfinite(noise), noise, 0), weights
-    for _ in range(3):  # the centre of the nearer half, which a bloc cannot drag away
+    middles = []
+    # A far bloc drags the mean, and a tight one draws the centre of the nearer half, so the least counts.
+    for _ in range(3):
         excess = np.sum((gaps - nearer @ gaps / nearer.sum()) ** 2, axis=1) - sampling
-        middle = median(excess, weights)
-        nearer = weights * (excess <= middle + 1e-12)
-    return middle / MEDIAN_SQUARE
+        middles.append(median(excess, weights))
+        nearer = weights * (excess <= middles[-1] + 1e-12)
+    return min(middles) / MEDIAN_SQUARE

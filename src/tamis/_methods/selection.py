@@ -121,8 +121,8 @@ def robust_selection(table: Table, rules: Rules, candidates: Iterable[Any]) -> S
     Assumes that most sources are good and that rows are independent within a source. This is Yatracos'
     minimum-distance estimate (Annals of Statistics, 1985) behind the filter for a family of sets of Jain
     and Orlitsky, "A general method for robust learning from batches" (NeurIPS 2020). The sets are
-    unions of fine bins, so that discrete and continuous candidates are treated alike; the filter
-    watches only the finalists' sets, and intervals as well.
+    unions of fine bins, so that discrete and continuous candidates are treated alike; half-lines
+    are added to them; and the filter watches only the finalists' sets, and intervals as well.
     """
     laws = Candidates.of(candidates)
     counts = table.binned(laws.edges)
