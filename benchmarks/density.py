@@ -236,7 +236,7 @@ def model_choice(trials=3):
         rows.append([attack, *np.sum(np.equal(choices, len(candidates) // 2), axis=0)])
     return Table(
         "Choice among 15 normal laws",
-        f"100 sources of about 200 rows, 35% of them bad. Right choices of {4 * trials}, over four strengths.",
+        f"100 sources of about 200 rows, 35% bad. Right choices of {4 * trials}, over four strengths.",
         ["attack", "tamis", "minimum distance, pooled", "maximum likelihood, pooled"],
         rows,
     )
