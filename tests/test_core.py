@@ -72,14 +72,31 @@ def test_the_band_recovers_the_honest_variance_despite_outliers():
 
 
 @pytest.mark.parametrize(
-    "law", [stats.norm(), stats.skewnorm(6), stats.uniform(), stats.gamma(4), stats.t(6)]
+    "law",
+    [
+        stats.norm(),
+        stats.skewnorm(6),
+        stats.uniform(),
+        stats.gamma(4),
+        stats.t(6),
+        stats.expon(),
+        stats.lognorm(0.7),
+    ],
 )
 def test_smooth_honest_variation_keeps_its_weight(law):
     cells, kept = Cells.from_sizes(np.ones(500)), []
     for seed in range(20):
         deviation = law.rvs(500, random_state=seed) - law.mean()
         kept.append(sift(lambda *_, d=deviation: [finding(d, 0.1 * law.std())], cells, Rules()).trust.mean())
-    assert np.mean(kept) > 0.99
+    assert np.mean(kept) > 0.98  # a long tail loses only its farthest sources
+
+
+@pytest.mark.parametrize("reach", [12, 40, 400])
+def test_a_shelf_of_sources_is_no_honest_tail(reach):
+    rng = np.random.default_rng(0)
+    deviation = rng.normal(size=400) + np.r_[np.zeros(280), rng.uniform(0, reach, 120)]
+    audit = sift(lambda *_: [finding(deviation, 0.3)], Cells.from_sizes(np.ones(400)), Rules())
+    assert abs(audit.weight @ deviation) < 0.2
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)

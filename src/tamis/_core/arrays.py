@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and order statistics with weights."""
+"""Names for the array types in signatures, and sums and order statistics with weights."""
 
 from typing import Any
 
@@ -9,6 +9,11 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
+
+
+def sums_by(group: Ints, values: Floats, n_groups: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.bincount(group, values, n_groups).astype(float, copy=False)
 
 
 def quantiles(values: Floats, weights: Floats, levels: Floats | list[float]) -> Floats:

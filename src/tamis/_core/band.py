@@ -1,4 +1,4 @@
-"""The model of honest variation: along any direction, a source's variance is its sampling error's plus one shared excess."""
+"""Honest variation: along any direction, a source has its own sampling variance plus a shared excess."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,8 @@
 """Tells honest variation from a bloc of sources, along one direction.
 
 Variance alone cannot, but shape can. A minority is set apart when a valley lies between it and the
-majority, or when the majority without it is as quiet as the sources are in every other direction.
+majority, when it forms a far and even shelf, or when the majority without it is as quiet as the sources
+are in every other direction.
 """
 
 from dataclasses import dataclass
@@ -15,16 +16,20 @@ from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.band import Reading, effective_count
 from tamis._core.mixture import PRICE, Mixture, Shape, fit_mixtures
 
-STRONG = 10  # evidence, beyond the parameters' price, that one normal law reaches under once in 1,000 fits
+STRONG = 10.0  # with two parameters' price, past the 99.9th percentile of chi-squared on two degrees
 VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
 DEEP_VALLEY = 0.15  # deeper than three bells leave along a flat law
 PLAIN_GAP = 3  # standard deviations
+# A shelf's distance, in the majority's deviations and in its own. An even spread has √3 of its own. Fitted
+# the same way, exponential and log-normal tails fall short of one or the other.
+SHELF_GAPS = (4, 1.5)
+SHELF_MAJORITY = 0.6  # more than a tight bloc gathers, even with the honest sources that it overlaps
 TAIL = 0.05  # of the sources: few enough to lie within one bloc that matters
 PURE = 0.1  # honest variance under this share of sampling's counts as none
 CLEAR_LEAD = 2  # standard errors by which the larger camp must lead for the smaller to lose all weight
 
-_SINGLE = Shape(("free",))
-_OPEN = [Shape(("tied",) * 2), Shape(("free",) * 2), Shape(("tied",) * 3), Shape(("free",) * 3)]
+_SINGLE, _FREE = Shape(("free",)), Shape(("free", "free"))
+_OPEN = [Shape(("tied",) * 2), _FREE, Shape(("tied",) * 3), Shape(("free",) * 3)]
 _BLOC, _COPIES, _SMEAR = (Shape(("quiet", minority)) for minority in ("quiet", "copies", "free"))
 
 
@@ -43,15 +48,25 @@ def find_camps(reading: Reading, trust: Floats, trusted: Mask, pursued: bool) ->
     louder_than_others = reading.is_loud(trust, reading.background)
     quiet, shapes = _quiet_shapes(reading, trust) if louder_than_others else (0, {})
     mixtures = fit_mixtures(x, noise, trust, [_SINGLE, *_OPEN, *shapes], quiet)
-    # A direction that follows a lead was chosen to look divided, the more so the more there were to choose from.
+    # A direction that follows a lead was chosen to look divided, the more so among many directions.
     best, caution = mixtures[0], 1 + pursued * min(reading.searched / trust.sum(), 2)
+    profile = _Profile.of(x, reading, trust)
     for mixture in mixtures:
         needed = caution * shapes.get(mixture.shape, STRONG)
         if mixture.evidence > needed and mixture.evidence >= best.evidence - PRICE * mixture.shape.quiet:
             membership = mixture.membership(x, noise)
-            camps = _divide(mixture, membership, trust, trusted, _Profile.of(x, reading, trust))
+            camps = _divide(mixture, membership, trust, trusted, profile)
             if camps:
                 return camps
+    for mixture in mixtures:
+        if (
+            mixture.shape == _FREE
+            and mixture.evidence > caution * STRONG
+            and _is_shelf(mixture, profile.noise)
+        ):
+            own, shelf = mixture.membership(x, noise)[np.argsort(-mixture.shares)]
+            if trusted @ (trust * (own - shelf)) >= 0:
+                return Camps(shelf[None], apart=True)
     if best.evidence > (0 if louder_than_others else STRONG):
         farthest = np.argmax(np.abs(best.means - best.means[np.argmax(best.shares)]))
         return Camps(best.membership(x, noise)[[farthest]], apart=False)
@@ -117,10 +132,11 @@ def _divide(
 
 
 def _apart(mixture: Mixture, camp: list[int], other: int, profile: _Profile) -> bool:
-    if len(camp) == 1 and mixture.shape.spreads[camp[0]] == "quiet":
-        return True
     nearest = camp[np.argmin(np.abs(mixture.means[camp] - mixture.means[other]))]
     gap, excess = mixture.means[other] - mixture.means[nearest], mixture.excess[[nearest, other]]
+    if len(camp) == 1 and mixture.shape.spreads[nearest] == "quiet":
+        # Nearer than one deviation, a narrow group is more often honest sources that all report a zero.
+        return bool(gap**2 > profile.noise + excess[0])
     # A small bloc leaves no valley until it is far out, but beside mere sampling noise it is plain sooner.
     if mixture.shares[nearest] > 0.5 and excess.max() < 2 * PURE * profile.noise:
         return bool(gap**2 > PLAIN_GAP**2 * (profile.noise + excess.max()))
@@ -131,8 +147,15 @@ def _apart(mixture: Mixture, camp: list[int], other: int, profile: _Profile) -> 
         return bool(depth <= DEEP_VALLEY)
     # Normal bells laid along a flat-topped law leave valleys that the sources do not, so count them too.
     reach = np.sqrt(profile.noise + excess.mean()) / 2
-    valley, *peaks = (profile.count_near(place, reach) for place in path[[np.argmin(density), 0, -1]])
+    valley, *peaks = (profile.count_near(place, reach) for place in path[[int(np.argmin(density)), 0, -1]])
     return bool(np.sqrt(min(peaks)) - np.sqrt(valley) > 1.5)  # about two standard errors of such counts
+
+
+def _is_shelf(mixture: Mixture, noise: float) -> bool:
+    """Whether a minority lies far and evenly spread beside a clear majority: no valley, yet no tail."""
+    order = np.argsort(-mixture.shares)
+    gaps = np.ptp(mixture.means) / np.sqrt(noise + mixture.excess[order])
+    return bool(mixture.shares.max() > SHELF_MAJORITY and (gaps > SHELF_GAPS).all())
 
 
 def _sureness(own: Floats, trust: Floats) -> float:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints, Labels, Mask
+from tamis._core.arrays import Floats, Ints, Labels, Mask, sums_by
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, encode, locate, union
 
@@ -47,7 +47,7 @@ class Cells:
     @cached_property
     def n_rows(self) -> Floats:
         """Rows per source."""
-        return np.bincount(self.source, self.sizes, self.n_sources)
+        return sums_by(self.source, self.sizes, self.n_sources)
 
     @cached_property
     def capped(self) -> Floats:

@@ -21,7 +21,7 @@ def deviance_residuals(own: Floats, expected: Floats, noise: Floats, excess: flo
 
 
 def expected_deviance(chances: Floats, strata: sparse.csr_array, rows: Floats) -> Floats:
-    """Per source, the mean deviance of so many honest rows: under the usual degrees of freedom when they are few.
+    """Per source, the mean deviance of so many honest rows, which nears the degrees of freedom from below.
 
     ``chances`` has a row per stratum, and ``strata`` gives each source's mix of them.
     """

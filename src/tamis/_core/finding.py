@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, sums_by
 
 
 def _unchanged(deviation: Floats) -> Floats:
@@ -72,5 +72,5 @@ def straightener(scores: Floats, chances: Floats) -> Callable[[Floats], Floats]:
 def _coarsen(scores: Floats, chances: Floats) -> tuple[Floats, Floats]:
     """Merges near-equal scores, so that the cost does not grow with their number."""
     bins = np.rint(32 * np.arcsinh(scores)).astype(np.intp)
-    mass, moment = (np.bincount(bins - bins.min(), weights) for weights in (chances, chances * scores))
+    mass, moment = (sums_by(bins - bins.min(), weights) for weights in (chances, chances * scores))
     return moment[mass > 0] / mass[mass > 0], mass[mass > 0]

@@ -1,4 +1,4 @@
-"""The one filtering loop: find a direction of disagreement, lower the trust of those who stand apart, repeat."""
+"""The filtering loop: find a direction of disagreement, lower the trust of those apart, and repeat."""
 
 from dataclasses import dataclass, replace
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis._core.arrays import Floats, quantiles
+from tamis._core.arrays import Floats, quantiles, sums_by
 
 PRICE = 4  # of a parameter, in twice the log-likelihood: a two-sigma test
 ENOUGH_SOURCES = 3000  # evidence is capped here; beyond it, any slight misfit of the normal law would count
@@ -75,8 +75,8 @@ def _binned(x: Floats, noise: Floats, weights: Floats, variance: Floats) -> tupl
     level = np.rint(np.log2(noise + variance / 64))
     place = np.rint(x / (0.3 * 2 ** (level / 2)))
     _, bins = np.unique(place * 4096 + level, return_inverse=True)
-    total = np.bincount(bins, weights)
-    return np.bincount(bins, weights * x) / total, np.bincount(bins, weights * noise) / total, total
+    total = sums_by(bins, weights)
+    return sums_by(bins, weights * x) / total, sums_by(bins, weights * noise) / total, total
 
 
 def _starts(x: Floats, weights: Floats, n_components: int) -> list[tuple[float, float]]:

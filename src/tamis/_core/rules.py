@@ -32,7 +32,7 @@ class Rules:
             )
         if self.heterogeneity not in ("auto", 0):
             raise InputError(
-                f"heterogeneity must be 'auto', or 0 if good sources are identical, not {self.heterogeneity!r}."
+                f"heterogeneity must be 'auto', or 0 for identical sources, not {self.heterogeneity!r}."
             )
 
     @property
@@ -56,7 +56,8 @@ def _named(names: Ids, ids: Labels, setting: str) -> Mask:
     places = locate(labels, ids)
     if (unknown := labels[places == MISSING]).size:
         raise InputError(
-            f"{setting} names the unknown source {listed(unknown)}. Use ids as in the data, such as {listed(ids[:3])}."
+            f"{setting} names the unknown source {listed(unknown)}. "
+            f"Use ids as in the data, such as {listed(ids[:3])}."
         )
     mask[places] = True
     return mask

@@ -96,7 +96,7 @@ class Spectrum:
 
 
 def distance_finding(distances: Floats, freedom: Floats, describe: Callable[[Ints], list[str]]) -> Finding:
-    """Chi-squared distances, made normal by their cube root (Wilson and Hilferty). No freedom, no evidence.
+    """Chi-squared distances, made normal by their cube root. Zero ``freedom`` means no evidence.
 
     This finds sources that each err in their own way, and forgeries that vary less than sampling allows.
     """

@@ -70,7 +70,7 @@ class Table(Protocol):
         """Counts of the one column's values, taken as categories."""
 
     def binned(self, edges: Floats) -> Counts:
-        """Counts of the one column's numbers. Bin ``j`` is ``edges[j - 1] <= x < edges[j]``; both ends are open."""
+        """Counts of the one column in bins ``edges[j - 1] <= x < edges[j]``, with one more at each end."""
 
     def moments(self) -> Moments:
         """Means and sums of products of all columns."""
@@ -78,7 +78,7 @@ class Table(Protocol):
     def sample(self, limit: int = SAMPLE_ROWS) -> "Rows":
         """All rows if they number at most ``limit``, else about that many, shared evenly among the sources.
 
-        Which rows are drawn depends on their order, so a method should prefer ``rows`` when it is in memory.
+        The draw depends on the rows' order, so a method should use all rows that are in memory.
         """
 
     def rows(self) -> "Rows":
@@ -100,7 +100,9 @@ class Rows:
         cls, values: Floats, sources: Labels, strata: Labels | None = None, repeats: Floats | None = None
     ) -> Self:
         """Leaves out, and counts, the rows with a missing or infinite entry."""
-        cells, cell, usable = group(sources, strata, repeats, {"no value": ~np.isfinite(values).all(axis=1)})
+        cells, cell, usable = group(
+            sources, strata, repeats, {"no value": ~np.asarray(np.isfinite(values).all(axis=1))}
+        )
         return cls(cells, cell, values[usable], None if repeats is None else repeats[usable])
 
     @classmethod

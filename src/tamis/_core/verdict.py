@@ -180,7 +180,8 @@ def _verdict(
     if outcome.cohorts:
         return (
             Verdict.INCONCLUSIVE,
-            f"The sources form many groups, none a majority, so the groups were kept. Strata or a few trusted sources would help. {done}",
+            "The sources form many groups, none a majority, so the groups were kept. "
+            f"Strata or a few trusted sources would help. {done}",
         )
     if outcome.bounded:
         return (
@@ -202,9 +203,8 @@ def _describe_split(outcome: Outcome, finding: Finding, rival: Floats, cells: Ce
     for camp in ((outcome.trust + 1e-9) * (1 - rival), rival):
         members = np.flatnonzero((camp > camp.max() / 2) & np.isfinite(finding.error))
         middle = members[np.argsort(finding.deviation[members], kind="stable")[[len(members) // 2]]]
-        camps.append(
-            f"{camp.sum():,.0f} sources like {listed(cells.ids[middle])} ({finding.describe(middle)[0].partition('; ')[0]})"
-        )
+        shows = finding.describe(middle)[0].partition("; ")[0]
+        camps.append(f"{camp.sum():,.0f} sources like {listed(cells.ids[middle])} ({shows})")
     choice = "keeps both" if outcome.trust @ (rival > 0.5) > rival.sum() / 2 else "follows the first"
     return (
         f"The sources form camps too close in size to call: {camps[0]} against {camps[1]}. "

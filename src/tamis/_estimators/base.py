@@ -1,4 +1,4 @@
-"""What the estimators share: their settings, the way in for arrays and frames, and the questions after a fit."""
+"""What the estimators share: settings, the way in for arrays and frames, and questions after a fit."""
 
 import warnings
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from tamis._core.tables import Rows, Table, as_numbers, check_counts
 
 
 class SourceEstimator(BaseEstimator):
-    """A subclass turns its input into a table, calls one method with ``_rules()`` and hands ``_keep`` the fit."""
+    """A subclass makes a table of its input, calls one method with ``_rules()`` and keeps the fit."""
 
     __metadata_request__fit: ClassVar = {"sources": True, "counts": True, "strata": True}
     _rows_are_usual_sources = False
@@ -70,7 +70,9 @@ class SourceEstimator(BaseEstimator):
             raise InputError("The values must be one dense column, not sparse. For counts, use fit_counts.")
         if reset:
             self.n_features_in_ = 1
-        return as_labels(values, "The values")
+        if np.iscomplexobj(column := as_labels(values, "The values")):
+            raise InputError("Complex data not supported. Pass the real part, or the values as text.")
+        return column
 
     def _numbers(self, values: Floats, sources: Any, counts: Any, strata: Any) -> Rows:
         return Rows.of_numbers(values, *self._beside(len(values), sources, counts, strata))

@@ -52,18 +52,18 @@ class RobustDistribution(SourceEstimator):
     def fit(
         self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None
     ) -> Self:
-        """Fits one column of hashable values. ``counts`` repeats rows; sources are compared within ``strata``."""
+        """Fits one column of hashable values. ``counts`` repeats rows; ``strata`` groups like sources."""
         rows = self._categories(self._column(X, reset=True), sources, counts, strata)
         return self._fit_counts(rows.counts(), self.ordered)
 
     def fit_counts(self, matrix: Any) -> Self:
-        """Fits a dense or sparse matrix with a row per source and a column per category, both numbered from 0."""
+        """Fits a dense or sparse row per source and column per category, both numbered from 0."""
         return self._fit_counts(Counts.from_matrix(matrix), False if self.ordered == "auto" else self.ordered)
 
     def fit_frame(
         self, frame: Any, *, source: str, value: str, count: str | None = None, strata: str | None = None
     ) -> Self:
-        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame. Only counts leave the engine."""
+        """Fits columns of a pandas, Polars, PyArrow, DuckDB or Spark frame. Only counts leave the engine."""
         return self._fit_counts(frame_table(frame, source, [value], count, strata).counts(), self.ordered)
 
     def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
