@@ -1,0 +1,57 @@
+"""Regenerates docs/benchmarks.md and its pictures: `python -m benchmarks`, or name the sections to redo."""
+
+import os
+import platform
+import re
+import sys
+import time
+from importlib import import_module
+from importlib.metadata import version
+
+from benchmarks.harness import DOCS
+
+SECTIONS = {
+    "distribution": "Distributions",
+    "attacker": "The adaptive attacker",
+    "density": "Numbers and huge domains",
+    "vectors": "Means and covariances",
+    "federated": "Federated learning",
+    "regression": "One line",
+    "mixture": "Lists and mixtures of lines",
+    "classification": "Classification",
+    "graph": "Graphs",
+    "scale": "Big tables",
+}
+PAGE = DOCS / "benchmarks.md"
+
+
+def preamble():
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", "duckdb"))
+    links = " · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in SECTIONS.values())
+    return (
+        "# Benchmarks\n\n"
+        "`uv run python -m benchmarks` writes this page and its pictures. All data is simulated, bar "
+        "scikit-learn's bundled tables, and each peer runs on the same data in the same run. The *oracle* is "
+        "the plain estimate from the good sources alone; *pooled* uses every row.\n\n"
+        f"Measured on {os.cpu_count()} {platform.machine()} cores with Python {platform.python_version()}, "
+        f"{packages}.\n\n{links}\n"
+    )
+
+
+def main(names):
+    if unknown := set(names) - set(SECTIONS):
+        sys.exit(f"No benchmark {', '.join(unknown)}. Choose from {', '.join(SECTIONS)}.")
+    for name in names or SECTIONS:
+        start = time.perf_counter()
+        body = "\n\n".join(table.markdown() for table in import_module(f"benchmarks.{name}").run())
+        old = PAGE.read_text("utf-8") if PAGE.exists() else ""
+        bodies = dict(re.findall(r"^## (.+?)\n\n(.*?)\n(?=\n## |\Z)", old, re.M | re.S)) | {
+            SECTIONS[name]: body
+        }
+        sections = (f"\n## {title}\n\n{bodies[title]}\n" for title in SECTIONS.values() if title in bodies)
+        PAGE.write_text(preamble() + "".join(sections), "utf-8")
+        print(f"{name}: {time.perf_counter() - start:.0f} s", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

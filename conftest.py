@@ -1,0 +1,14 @@
+"""Runs every Python example in the manual and in the docstrings as a test."""
+
+from doctest import ELLIPSIS, NORMALIZE_WHITESPACE
+
+from sybil import Sybil
+from sybil.parsers import markdown, rest
+
+FLAGS = ELLIPSIS | NORMALIZE_WHITESPACE
+
+manual = Sybil(
+    [markdown.PythonCodeBlockParser(doctest_optionflags=FLAGS), markdown.SkipParser()], pattern="*.md"
+)
+docstrings = Sybil([rest.DocTestParser(FLAGS)], path="src", pattern="*.py", exclude="*/__main__.py")
+pytest_collect_file = (manual + docstrings).pytest()
