@@ -35,7 +35,7 @@ def from_positions(nodes: Labels, tails: Ints, heads: Ints) -> Graph:
     proper = tails != heads
     ends = tails[proper], heads[proper]
     directed = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(len(nodes), len(nodes)))
-    undirected = sparse.csr_array(directed + directed.T > 0, dtype=float)
+    undirected = (directed + directed.T).sign()
     folded = {
         "self-loop": len(tails) - len(ends[0]),
         "repeated edge": len(ends[0]) - directed.nnz,
