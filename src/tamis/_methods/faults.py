@@ -7,7 +7,7 @@ import numpy as np
 from tamis._core.arrays import Floats, Ints
 from tamis._core.finding import Finding
 from tamis._core.peers import Peers, ratio
-from tamis._core.shares import percent
+from tamis._core.share_words import percent
 from tamis._core.tables import Counts
 from tamis._methods.intervals import between_edges
 

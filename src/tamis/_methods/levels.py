@@ -16,7 +16,8 @@ from tamis._core.arrays import Floats, Ints, Mask, median
 from tamis._core.band import MEDIAN_SQUARE
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
-from tamis._core.shares import Comparison, Shares, percent
+from tamis._core.share_words import percent
+from tamis._core.shares import Comparison, Shares
 from tamis._core.spectrum import DENSE
 
 END = 1e-3  # the share of the rows beyond what counts as each end of the values
