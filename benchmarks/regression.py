@@ -1,5 +1,8 @@
 """One line, and a list of lines, beside scikit-learn's and statsmodels' robust regressors."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import statsmodels.api as sm
 from sklearn.linear_model import HuberRegressor, LinearRegression, RANSACRegressor
@@ -8,6 +11,7 @@ import tamis
 from benchmarks.harness import Table, best_time
 
 STRENGTHS = (1, 1.5, 2, 3, 6, 100)
+SIZES = [(600, 17, 30), (1000, 10, 50), (500, 200, 5)]  # sources, rows in each, features
 
 
 def _line(model):
@@ -78,11 +82,18 @@ def untouched():
 
 def speed():
     rows = []
-    for n_sources, n_rows, n_features in [(600, 17, 30), (1000, 10, 50), (1000, 200, 5)]:
+    for (n_sources, n_rows, n_features), white in product(SIZES, (False, True)):
         data = tamis.simulate.lines(n_sources, n_rows=n_rows, n_features=n_features, bad_share=0.3)
+        if not white:
+            rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(n_features, n_features)))[0]
+            data = replace(data, X=data.X * np.geomspace(1, 10, n_features) ** 0.5 @ rotation + 1)
         seconds = [best_time(lambda method=method, data=data: method(data), 2) for method in METHODS.values()]
-        rows.append([f"{len(data.y):,} × {n_features}", *seconds, seconds[0] / seconds[2]])
-    method = "Seconds for one fit, with 30% of the sources on a second line."
+        shape = f"{len(data.y):,} × {n_features}, {'white' if white else 'correlated'}"
+        rows.append([shape, *seconds, seconds[0] / seconds[2]])
+    method = (
+        "Seconds for one fit, with 30% of the sources on a second line. White features are Huber's best case; "
+        "the correlated ones have mean 1 and a covariance with condition number 10."
+    )
     return Table("Time for one line", method, ["Rows × features", *METHODS, "tamis / Huber"], rows)
 
 

@@ -153,6 +153,16 @@ def test_screen_flags_new_faults_and_spares_honest_newcomers():
     assert flagged(audit) == set(range(340, 400))
 
 
+def test_screen_finds_a_slight_fault_in_any_one_of_many_slopes():
+    data = simulate.lines(120, n_features=15, n_rows=400, size_spread=0)
+    old, faulty = data.sources < 80, data.sources >= 105
+    model = RobustRegressor().fit(data.X[old], data.y[old], sources=data.sources[old])
+    y = data.y + faulty * 0.5 * data.X[np.arange(len(data.y)), data.sources % 15]
+    audit = model.screen(data.X[~old], y[~old], sources=data.sources[~old])
+    assert flagged(audit) == set(range(105, 120))
+    assert "higher slope on x7" in audit.reason[audit.source == 112][0]
+
+
 def test_a_reason_names_the_column_and_the_gap():
     data = simulate.lines(n_features=2, n_rows=400)
     y = data.y + (data.sources < 20) * 0.5 * data.X[:, 1]

@@ -5,15 +5,15 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints, median
 from tamis._core.camps import PURE
-from tamis._core.cells import SEARCH_CAP, Cells, membership
-from tamis._core.peers import Peers, ratio
+from tamis._core.cells import SEARCH_CAP, Cells
+from tamis._core.peers import ratio
 from tamis._core.spectrum import Spectrum
 from tamis._methods.lines.design import RANK_TOLERANCE, Design, whitener
 from tamis._methods.lines.noise import Noise
+from tamis._methods.lines.strata import within_strata
 
 # A source's pull on the reference falls once its mean square is this many times the median source's.
 STEADY_NOISE = 2
@@ -23,8 +23,6 @@ SETTLED = 0.02
 MAX_REWEIGHTINGS = 20
 # Rows' worth of doubt about a group's line, for the directions in which its inputs do not vary.
 RIDGE = 1.0
-# Rows at which a stratum's own noise level counts as much as the overall one: it is then known to a fifth.
-PRIOR_ROWS = 12
 
 
 class Positions(NamedTuple):
@@ -40,7 +38,7 @@ class Comparison:
     """Directions are changes of line, in coordinates where the trusted sources' inputs are white."""
 
     design: Design  # its target is the residual, and rows count as far as they have peers
-    white: Floats  # from directions to the design's coordinates
+    white: Floats  # from directions to the basis's coordinates
     weights: Floats  # per source, of its rows in the reference line
     trust: Floats
     noise: Noise
@@ -53,7 +51,9 @@ class Comparison:
         voice *= _damping(design, design.totals(design.lengths), trust, STEADY_INPUTS)
         weights = voice
         for _ in range(MAX_REWEIGHTINGS):
-            compared = _against_peers(design, cells, cell, weights)
+            compared = replace(design, target=design.residuals(design.least_squares(weights[design.source])))
+            if cells.strata is not None:
+                compared = within_strata(compared, cells, cell, weights)
             if not trust @ compared.sizes:
                 return None
             squares = compared.totals(np.square(compared.target))
@@ -61,37 +61,30 @@ class Comparison:
             if trust @ np.abs(ratio(before, weights) - 1) < SETTLED * trust.sum():
                 break
         noise = Noise.among(squares, compared.sizes, trust, design.resolution**2)
+        white = whitener(compared.gram(before) / (before @ compared.sizes))
         return cls(
-            compared,
-            whitener(compared.gram(before) / (before @ compared.sizes)),
-            before,
-            trust,
-            noise,
-            cells.typical,
+            replace(compared, inputs=compared.inputs @ white), white, before, trust, noise, cells.typical
         )
 
     @cached_property
     def gradients(self) -> Floats:
-        return self.design.gradients(self.design.target) @ self.white
+        return self.design.gradients(self.design.target)
 
     @cached_property
     def held_out(self) -> Floats:
         """Residuals from the line that the other sources give, to first order."""
         pulls = self.weights[:, None] * self.gradients / (self.weights @ self.design.sizes)
-        return self.design.target + self.own_fitted(pulls)
+        return self.design.target + self.design.own_fitted(pulls)
 
-    def fitted(self, direction: Floats) -> Floats:
-        return self.design.fitted(self.white @ direction)
-
-    def own_fitted(self, directions: Floats) -> Floats:
-        """Per row, the change in fitted value along its own source's direction."""
-        return np.einsum("ij,ij->i", self.design.inputs, (directions @ self.white.T)[self.design.source])
+    @cached_property
+    def reach(self) -> Floats:
+        """Each source's information in an average direction, in rows."""
+        return self.design.totals(self.design.lengths) / self.design.width
 
     @cached_property
     def spectrum(self) -> Spectrum:
         """Of the sources' gradients, each over its information, in units of the usual noise."""
-        design, width = self.design, self.white.shape[1]
-        reach = design.totals(np.square(design.inputs @ self.white).sum(axis=1)) / width
+        reach, width = self.reach, self.design.width
         cloud = ratio(self.gradients, reach[:, None]) / np.sqrt(self.noise.usual)
         variances = self.noise.variances() / self.noise.usual
         noise = np.where(reach > 0, ratio(variances, reach), np.inf)
@@ -107,7 +100,7 @@ class Comparison:
         information = self.design.totals(np.square(changes))
         information[information <= RANK_TOLERANCE * self.design.sizes] = 0
         deviation = ratio(self.design.totals(changes * residuals), information)
-        leaks = ratio(self.design.gradients(changes) @ self.white, information[:, None])
+        leaks = ratio(self.design.gradients(changes), information[:, None])
         leaks -= np.outer(leaks @ direction, direction)
         spectrum = self.spectrum
         loud = np.square(leaks @ spectrum.axes[:, : spectrum.n_loud])
@@ -121,52 +114,13 @@ class Comparison:
         """The change from the reference to this group's line, and each source's own part in it."""
         voice = np.minimum(1, ratio(SEARCH_CAP * self.typical, self.design.sizes))
         weights = group * voice * self.noise.usual / self.noise.variances()
-        curvature = self.white.T @ self.design.gram(weights) @ self.white
+        curvature = self.design.gram(weights)
         inverse = np.linalg.inv(curvature + RIDGE * weights.max() * np.eye(len(curvature)))
         change = inverse @ (weights @ self.gradients)
-        left = self.design.gradients(self.design.target - self.fitted(change)) @ self.white
+        left = self.design.gradients(self.design.target - self.design.fitted(change))
         return change, weights[:, None] * left @ inverse
 
 
 def _damping(design: Design, squares: Floats, trust: Floats, limit: float) -> Floats:
     own = np.maximum(ratio(squares, design.sizes), design.resolution**2)
     return np.minimum(1, limit * median(own, trust * (design.sizes > 0)) / own)
-
-
-def _against_peers(design: Design, cells: Cells, cell: Ints, weights: Floats) -> Design:
-    """With strata, the peers' line is their stratum's, and its level leaves the source itself out."""
-    residuals = design.residuals(design.least_squares(weights[design.source]))
-    if cells.strata is None:
-        return replace(design, target=residuals)
-    peers = Peers.weighed(cells, ratio(weights * cells.capped, cells.voice))
-    means = membership(cell, len(cells.sizes), design.repeats / np.bincount(cell, design.repeats)[cell])
-    stratum = cells.stratum[cell]
-    inputs = design.inputs - (peers.pool @ (means @ design.inputs))[stratum]
-    residuals = residuals - (peers.pool @ (means @ residuals))[stratum]
-    add_up = membership(stratum, len(cells.strata), weights[design.source] * design.repeats)
-    slopes = _stratum_slopes(inputs, residuals, add_up, design.resolution)
-    residuals -= np.einsum("ij,ij->i", inputs, slopes[stratum])
-    residuals += ((peers.reach - 1) * (means @ residuals))[cell]
-    known = peers.blend * ratio(1.0, peers.noise)[cells.source] / cells.share_out(cells.capped)
-    # Rows are weighed as in generalised least squares, so that a noisy stratum looks like any other.
-    squares, rows = add_up @ np.square(residuals), add_up.sum(axis=1)
-    overall = squares.sum() / rows.sum() + design.resolution**2
-    scale = np.sqrt(overall * (rows + PRIOR_ROWS) / (squares + PRIOR_ROWS * overall))[stratum]
-    return replace(
-        design,
-        inputs=design.inputs * scale[:, None],
-        target=residuals * scale,
-        repeats=design.repeats * known[cell],
-    )
-
-
-def _stratum_slopes(inputs: Floats, residuals: Floats, add_up: sparse.csr_array, resolution: float) -> Floats:
-    """Ridge regression in each stratum, shrunk as far as the strata's slopes are alike."""
-    gradients = add_up @ (inputs * residuals[:, None])
-    curvatures = np.stack([add_up @ (inputs * column[:, None]) for column in inputs.T], axis=1)
-    variance = (add_up @ np.square(residuals)).sum() / add_up.sum() + resolution**2
-    surplus = np.square(gradients).sum() - variance * np.einsum("sii->", curvatures)
-    if surplus <= 0:
-        return np.zeros_like(gradients)
-    ridge = variance * np.square(curvatures).sum() / surplus
-    return np.linalg.solve(curvatures + ridge * np.eye(inputs.shape[1]), gradients[..., None])[..., 0]

@@ -59,6 +59,10 @@ class Design:
     def fitted(self, lines: Floats) -> Floats:
         return self.inputs @ lines.T.astype(self.inputs.dtype)
 
+    def own_fitted(self, lines: Floats) -> Floats:
+        """Per row, the value of its own source's line."""
+        return np.einsum("ij,ij->i", self.inputs, lines.take(self.source, axis=0))
+
     def residuals(self, lines: Floats) -> Floats:
         fitted = self.fitted(lines)
         return np.subtract(self.target if lines.ndim == 1 else self.target[:, None], fitted, out=fitted)

@@ -8,6 +8,8 @@ import numpy as np
 from tamis._core.arrays import Floats
 from tamis._core.camps import PURE
 from tamis._core.finding import Finding
+from tamis._core.peers import ratio
+from tamis._core.spectrum import distance_finding
 from tamis._methods.lines.comparison import Comparison
 from tamis._methods.lines.forgery import remote_inputs, too_quiet
 from tamis._methods.lines.noise import one_sided, spread_finding
@@ -24,8 +26,10 @@ def line_findings(comparison: Comparison, suspects: Floats | None, wording: Word
         return
     yield from remote_inputs(comparison, wording)
     yield from too_quiet(comparison, wording)
-    yield comparison.noise.accusation(*wording.noise(comparison.noise), comparison.trust)
+    sums = comparison.design.totals(comparison.design.target)
+    yield comparison.noise.accusation(*wording.noise(comparison.noise), comparison.trust, sums)
     yield from _axes(comparison, wording)
+    yield _distance(comparison, wording)
     yield _too_noisy(comparison, wording)
 
 
@@ -50,7 +54,7 @@ def _axes(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
 
 
 def _along(comparison: Comparison, direction: Floats, dimensions: float, wording: Wording) -> Finding:
-    positions = comparison.along(direction, comparison.fitted(direction), comparison.design.target)
+    positions = comparison.along(direction, comparison.design.fitted(direction), comparison.design.target)
     return wording.along(comparison.white @ direction, positions, dimensions)
 
 
@@ -60,10 +64,8 @@ def _contrast(comparison: Comparison, suspects: Floats, wording: Wording) -> Ite
         return
     change, own = comparison.towards(suspects)
     if length := np.linalg.norm(change):
-        residuals = comparison.held_out
-        changes = (
-            comparison.fitted(change) - comparison.own_fitted(own) + residuals - comparison.design.target
-        )
+        design, residuals = comparison.design, comparison.held_out
+        changes = design.fitted(change) - design.own_fitted(own) + residuals - design.target
         positions = comparison.along(change / length, changes / length, residuals)
         yield wording.along(comparison.white @ change / length, positions, dimensions=1)
 
@@ -72,7 +74,24 @@ def _level(comparison: Comparison) -> Floats:
     """The direction nearest to a constant shift. It has length 1 if the line has an intercept."""
     design = comparison.design
     weights = comparison.weights[design.source] * design.repeats
-    return weights @ design.inputs @ comparison.white / weights.sum()
+    return weights @ design.inputs / weights.sum()
+
+
+def _distance(comparison: Comparison, wording: Wording) -> Finding:
+    """For a source that errs in a direction of its own. Each allowance below can only lower its distance."""
+    design, gradients, noise = comparison.design, comparison.gradients, comparison.noise
+    lengths = np.linalg.norm(gradients, axis=1)
+    # Inputs that are not white lengthen the gradient, and so does noise above the usual.
+    information = design.totals(np.square(design.own_fitted(ratio(gradients, lengths[:, None]))))
+    allowance = np.minimum(ratio(comparison.reach, information), 1)
+    allowance /= np.maximum(noise.ratios * noise.usual / noise.variances(), 1)
+    describe = wording.gaps(comparison.white, gradients, ratio(lengths, information))
+    finding = distance_finding(
+        allowance * comparison.spectrum.distances(),
+        np.where(information > 0, float(design.width), 0),
+        describe,
+    )
+    return replace(finding, deviation=np.maximum(finding.deviation, 0), describe=describe)
 
 
 def _too_noisy(comparison: Comparison, wording: Wording) -> Finding:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import chdtr, chdtri
 
-from tamis._core.arrays import Floats, Mask, median
+from tamis._core.arrays import Floats, Mask, median, quantiles
 from tamis._core.band import Reading
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
@@ -26,11 +26,14 @@ BEYOND_CHANCE = 3
 # A bloc's direction stands well clear of the others, so rough searches find it.
 CONCENTRATIONS = 2
 ROUGHLY = 0.05
+# Under this many rows, chance makes a source's input moments about as uneven as a bloc's.
+FEW_ROWS = 5
 
 
 def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
     """A bloc with far-out inputs can hold the line so firmly that honest sources barely seem to object."""
-    for search in (_most_uneven, _most_overruled):
+    small = quantiles(comparison.design.sizes, comparison.trust, [0.25])[0] < FEW_ROWS
+    for search in (_most_uneven, _most_overruled) if small else (_most_uneven,):
         direction = search(comparison)
         ratios = _spreads(comparison, direction)
         words = wording.inputs(comparison.white @ direction, ratios)
@@ -54,21 +57,21 @@ def too_quiet(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
 def _spreads(comparison: Comparison, direction: Floats) -> Floats:
     """Each source's mean square input along a direction, over the median source's."""
     design = comparison.design
-    spread = ratio(design.totals(np.square(comparison.fitted(direction))), design.sizes)
+    spread = ratio(design.totals(np.square(design.fitted(direction))), design.sizes)
     return spread / max(median(spread, comparison.trust * (design.sizes > 0)), np.finfo(float).eps)
 
 
 def _most_uneven(comparison: Comparison) -> Floats:
     """The direction in which the sources' input moments have the largest mean square."""
-    design, white, width = comparison.design, comparison.white, comparison.white.shape[1]
+    design, width = comparison.design, comparison.design.width
     if width == 1:
         return np.ones(1)
     voice = comparison.trust * np.minimum(design.sizes, comparison.typical)
     weights = ratio(voice, design.sizes**2)[design.source] * design.repeats
 
     def times(direction: Floats) -> Floats:
-        moments = design.gradients(comparison.fitted(direction.ravel())) @ white
-        return (weights * comparison.own_fitted(moments)) @ design.inputs @ white
+        moments = design.gradients(design.fitted(direction.ravel()))
+        return (weights * design.own_fitted(moments)) @ design.inputs
 
     operator = LinearOperator((width, width), times, dtype=float)
     return eigsh(operator, 1, v0=np.ones(width), ncv=min(width, 8), tol=ROUGHLY)[1][:, 0]
@@ -80,10 +83,9 @@ def _most_overruled(comparison: Comparison) -> Floats:
     This finds blocs whose sources are too small for their moments to stand out. Concentration steps
     (Rousseeuw and Van Driessen, 1999) then turn it to where half of the sources vary least.
     """
-    design, white = comparison.design, comparison.white
     weights = comparison.weights * comparison.noise.ratios
     for _ in range(CONCENTRATIONS + 1):
-        direction = np.linalg.eigh(white.T @ design.gram(weights) @ white)[1][:, 0]
+        direction = np.linalg.eigh(comparison.design.gram(weights))[1][:, 0]
         weights = comparison.weights * (_spreads(comparison, direction) <= 1)
     return direction
 
@@ -101,9 +103,9 @@ def _has_own_line(comparison: Comparison, members: Mask) -> bool:
     direction = comparison.towards(comparison.trust)[0] - others
     if not (length := np.linalg.norm(direction)):
         return False
-    residuals = comparison.design.target - comparison.fitted(others)
+    residuals = comparison.design.target - comparison.design.fitted(others)
     deviation, error, _ = comparison.along(
-        direction / length, comparison.fitted(direction / length), residuals
+        direction / length, comparison.design.fitted(direction / length), residuals
     )
     # Other attackers can inflate the variation on either side, so the smaller one stands for it,
     # on top of what the other directions show.

@@ -99,15 +99,20 @@ class Noise:
         widened = variance * freedom / (freedom - 0.5) * share / np.log1p(share)
         return np.where(information > 0, np.sqrt(ratio(widened, information)), np.inf)
 
-    def accusation(self, label: str, describe: Describe, trust: Floats) -> Finding:
+    def accusation(
+        self, label: str, describe: Describe, trust: Floats, sums: Floats | float = 0.0
+    ) -> Finding:
         """The scores, lowered to what they are worth if one wild but honest row may explain them.
 
         Moments cannot tell such a row from steady noise. But heavy tails make the sources' variances
         differ, and Student's kurtosis, 6 / (tail - 4), turns that into a cautious guess at the tail.
+        Where the residuals' ``sums`` show that they are mostly a shift, no single row is the cause.
         """
         kurtosis = self.excess * np.median(self.rows[self.rows > 0])
         tail = max(6 / max(kurtosis, 6 / CERTAIN), HEAVIEST_TAIL)
         wild = np.sqrt(np.maximum(self.squares / self.usual - self.rows, 0) * tail / (tail - 2))
         chance = np.clip(2 * self.rows * stdtr(tail, -wild), 1e-300, 0.5)
-        scores, error = np.minimum(self.scores, -ndtri(chance)), np.where(self.rows > 0, 1.0, np.inf)
+        shift = ratio(np.square(sums), self.squares)
+        beyond = np.maximum(-ndtri(chance), np.sqrt(shift) * (shift > self.rows / 2))
+        scores, error = np.minimum(self.scores, beyond), np.where(self.rows > 0, 1.0, np.inf)
         return one_sided(Finding(label, scores, error, describe, rough=True), trust)

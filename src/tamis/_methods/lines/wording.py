@@ -33,6 +33,18 @@ class Wording:
         label = f"the gap between lines, mostly in the {term}"
         return Finding(label, deviation, error, describe, dimensions, rough=positions.rough)
 
+    def gaps(self, white: Floats, gradients: Floats, gaps: Floats) -> Describe:
+        """For sources that each have a direction of their own."""
+
+        def sentence(i: int) -> str:
+            term, sign = self._main_term(white @ gradients[i])
+            return (
+                f"its {self._rows(i)} a line {self.basis.unit * gaps[i]:.3g} from the others', "
+                f"with a {'higher' if sign > 0 else 'lower'} {term}"
+            )
+
+        return lambda sources: [sentence(i) for i in sources]
+
     def inputs(self, direction: Floats, ratios: Floats) -> tuple[str, Describe]:
         def describe(sources: Ints) -> list[str]:
             return [
