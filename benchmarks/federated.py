@@ -47,9 +47,9 @@ def run():
         ]
         rows.append(["worst case", *np.min(list(attacked.values()), axis=0)])
         method = (
-            f"Accuracy in percent on held-out digits after {ROUNDS} rounds, at the worst of the strengths shown. "
-            f"{ATTACKERS} of {CLIENTS} clients attack, which only FedTrimmedAvg and MultiKrum are told. Classes are "
-            f"shared out by a Dirichlet({likeness}) law. Trials: {len(seeds)}."
+            f"Accuracy in percent on held-out digits after {ROUNDS} rounds, at the worst strength. "
+            f"{ATTACKERS} of {CLIENTS} clients attack, which only FedTrimmedAvg and MultiKrum are told. "
+            f"Classes are shared out by a Dirichlet({likeness}) law. Trials: {len(seeds)}."
         )
         header = ["attack", *(kind.__name__ for kind in STRATEGIES)]
         yield Table(f"Federated learning: class mixes that {mixes}", method, header, rows)

@@ -76,7 +76,9 @@ def covariances():
                 for fit in COVARIANCES.values()
             ]
             rows.append([f"{n:,} × {d}", f"{attack}, {strengths[0]} and {strengths[1]}", *errors])
-    method = f"Spectral error, whitened by the good rows' covariance, at the worse strength; 20% bad, {TRIALS} trials."
+    method = (
+        f"Whitened spectral distance from the good rows', at the worse strength; 20% bad, {TRIALS} trials."
+    )
     return Table("Covariance: the worst attack", method, ["table", "attack", *COVARIANCES], rows)
 
 

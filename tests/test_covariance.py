@@ -70,6 +70,18 @@ def test_constant_repeated_wildly_scaled_and_missing_entries():
     assert np.isnan(model.dist_).sum() == 1
 
 
+def test_a_rare_yes_does_not_set_sources_apart():
+    rng = np.random.default_rng(0)
+    sources = np.repeat(np.arange(100), rng.integers(5, 60, 100))
+    for _ in range(5):
+        X = rng.random((len(sources), 3)) < 0.05
+        assert RobustCovariance().fit(X, sources=sources).audit_.trust.mean() > 0.98
+
+
+def test_constant_sources_have_no_covariance():
+    assert not RobustCovariance().fit(np.ones((20, 2)), sources=np.arange(20) // 4).covariance_.any()
+
+
 def test_a_covariance_beyond_floating_point_is_refused():
     with pytest.raises(InputError, match="Divide the columns"):
         RobustCovariance().fit(1e200 * vectors(50, n_features=2).X)

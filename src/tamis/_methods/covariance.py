@@ -31,6 +31,8 @@ from tamis._methods.points.sources import SourcePoints, stratum_gaps
 from tamis._methods.within import Within
 
 MOST_ENTRIES = 2**27  # in the matrices that are held at once: a gigabyte
+JUMP = 1.0  # one rare row can change a source's standard deviation by about the typical one
+WILD = 10  # times the median source's variance; beyond it a source has no part in the whitening
 NULL = 1e-12  # of the largest correlation eigenvalue; less is rounding, as between repeated columns
 
 
@@ -147,21 +149,28 @@ def _finder(moments: Moments, reference: Mask, names: Names, within: bool | None
 
 
 def _spread_finder(moments: Moments, reference: Mask) -> Finder:
-    """Takes each source's whitened second moments as a point, since their law depends on the rows' tails."""
-    cells, products = moments.cells, _white_products(moments, reference)
-    variances = np.linalg.eigvalsh(products)
-    own = Cells.from_sizes(cells.n_rows, cells.ids)
-    entries = products[own.source][:, *np.triu_indices(products.shape[1])]
-    find = SourcePoints.of(own, entries, reference, str).finder()
+    """Takes the root of each source's whitened second moments as a point, whose law depends on the tails."""
+    cells = moments.cells
+    # A rare "yes" leaves many sources with no variance at all, and makes the others' jump.
+    flat = (np.einsum("cjj->cj", moments.scatter) == 0)[reference[cells.source] & (cells.sizes > 1)]
+    varying = 2 * flat.sum(axis=0) <= len(flat)
+    columns = Moments(cells, moments.means[:, varying], moments.scatter[:, varying][:, :, varying])
+    if not varying.any() or not (products := _white_products(columns, reference)).size:
+        return lambda trust, suspects: ()
+    variances, axes = np.linalg.eigh(products)
+    roots = axes * np.sqrt(np.abs(variances))[:, None] @ axes.mT
+    own, least = Cells.from_sizes(cells.n_rows, cells.ids), JUMP * flat[:, varying].any()
+    entries = roots[own.source][:, *np.triu_indices(roots.shape[1])]
+    find = SourcePoints.of(own, entries, reference, str, least).finder()
 
     def describe(sources: Ints) -> list[str]:
         return [
-            f"by direction, its rows have {low:.3g} to {high:.3g} times a typical source's variance"
+            f"by direction, its rows' squared deviations are {low:.3g} to {high:.3g} times the usual"
             for low, high in np.abs(variances[sources][:, [0, -1]])
         ]
 
     def spread(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        for finding in find(trust, suspects) if products.size else ():
+        for finding in find(trust, suspects):
             yield replace(finding, label="the spread of the rows", describe=describe)
 
     return spread
@@ -177,7 +186,7 @@ def _white_products(moments: Moments, reference: Mask) -> Floats:
         unit = np.maximum(*centre_and_spread(np.sqrt(np.einsum("cjj->cj", products[counted]))))
         products = np.nan_to_num(products / unit / unit[:, None], nan=FARTHEST).clip(-FARTHEST, FARTHEST)
     sizes = np.einsum("cjj->c", products)
-    weights = counted * cells.share_out(cells.voice) * (sizes <= np.median(sizes[counted]))
+    weights = counted * cells.share_out(cells.voice) * (sizes <= WILD * np.median(sizes[counted]))
     root = inverse_root(np.tensordot(weights / weights.sum(), products, 1))
     white = (root.T @ products @ root).reshape(len(products), -1)
     white = by_source(cells, white)

@@ -19,6 +19,7 @@ from tamis._methods.points.geometry import FARTHEST, centre_and_spread, standard
 ROUNDING = 1e-11  # of a mean over many rows, relative to its size
 FLOOR = 1e-6  # of the variance between sources; a column that is constant within them gets this much
 ROWS_PER_COLUMN = 10  # with fewer, an estimated covariance whitens worse than the variances alone
+LONE = 4  # a source of one row cannot show that the row was wild, so its band is twice as wide
 NOISIEST = 9  # a source's own variance widens its band up to threefold; beyond, noise is no excuse
 
 
@@ -101,7 +102,9 @@ class Within:
         own = ratio(self.cells.total(freedom * self.variances), self.cells.total(freedom)) / usual
         # A sample variance's chance excess, which the largest of many columns would be sure to show.
         chance = np.sqrt(ratio(4 * np.log(len(usual)), self.cells.total(freedom)[:, 0]))
-        return np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST)
+        return np.where(
+            self.cells.total(freedom)[:, 0], np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST), LONE
+        )
 
 
 def _whiten(scores: Floats, covariance: Floats) -> Floats:

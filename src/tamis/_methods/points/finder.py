@@ -29,6 +29,7 @@ DIRECTIONS = 40  # about how many are tried in all; they share one false-alarm r
 POINTS_PER_DIMENSION = 10  # with fewer, some direction sets almost any handful of points apart
 PATIENCE = 3  # skews that no bloc explains, after which the points are plainly not symmetric
 COPY = 2  # times nearer than usual; a point with no noise at all is only the root of 2 nearer to the others
+ROUGH_UNITS = 1.1  # the error in the columns' spreads widens a flat spectrum by up to this factor
 PAIRED = 2000  # points in the test of symmetry, which looks at every pair
 CROWDING = "the distance to the nearest sources"
 DIRECTION = "the position along a mix of columns"
@@ -157,7 +158,7 @@ class PointFinder:
         if not self.symmetric or len(rest) < AXES:
             return
         quiet = noise_edge(sphere.dimensions, trust.sum()) * np.mean(rest)
-        if top > quiet > rest[0] / 1.1 and skew_score(x / sphere.scales, trust) > by_chance(1):
+        if top > quiet > rest[0] / ROUGH_UNITS and skew_score(x / sphere.scales, trust) > by_chance(1):
             overlap = fit_overlap(x, sphere.scales_beside(x), trust)
             if overlap.spread**2 * top < quiet and overlap.evidence > -DECISIVE:
                 yield self.overlapping(overlap, trust)

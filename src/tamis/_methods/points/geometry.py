@@ -27,10 +27,16 @@ class Points:
 
     @classmethod
     def of_rows(
-        cls, rows: Floats, reference: Mask, name: Callable[[int], str], measured: Mask | None = None
+        cls,
+        rows: Floats,
+        reference: Mask,
+        name: Callable[[int], str],
+        least: float = 0,
+        measured: Mask | None = None,
     ) -> "Points":
         """Standardises the columns by the ``measured`` rows. Of a wide table, forms only the Gram matrix."""
         centre, spread = _units(rows, reference, measured)
+        spread = np.maximum(spread, least)
 
         def detail(points: Ints) -> list[str]:
             worst = np.abs(standardise(rows[points], centre, spread)).argmax(axis=1)
@@ -43,7 +49,7 @@ class Points:
             blocks = (standardise(rows[:, part], centre[part], spread[part]) for part in parts(*rows.shape))
             gram = sum((block @ block.T for block in blocks), np.zeros((len(rows),) * 2))
             return replace(cls.of_gram(gram, reference, detail), units=spread)
-        smooth = np.array([not _has_levels(column[reference]) for column in rows.T])
+        smooth = np.array([not _has_levels(column[reference]) for column in rows.T]) & (spread > least)
         names = [name(j) for j in range(len(smooth))]
         return cls(standardise(rows, centre, spread), reference, smooth, detail, names, spread)
 

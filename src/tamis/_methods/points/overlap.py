@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import comb
 
 import numpy as np
-from scipy.special import gammainccinv, logsumexp
+from scipy.special import chdtri, logsumexp
 
 from tamis._core.arrays import Floats, median, quantiles
 from tamis._core.mixture import Shape, fit_mixtures
@@ -12,6 +12,7 @@ from tamis._core.mixture import Shape, fit_mixtures
 DECISIVE = np.log(100)  # a log-likelihood ratio that the true law's rival reaches once in 100 (Markov)
 SMEAR = 6  # majority deviations to a wide minority's mean; an exponential law's own tail gives about 3
 HANDFUL = 8  # points; each then owes under an eighth of its squared radius to a direction aimed at them
+REFUTED = 1e-4  # the level of the test of symmetry; a false alarm lets every overlapping bloc back in
 SUMMARY = 400  # quantiles that stand in for the points while the smooth law is chosen
 
 
@@ -47,7 +48,7 @@ def is_lopsided(points: Floats, trust: Floats) -> bool:
     # In few dimensions the statistic is a chi-squared one, whose cube root is normal.
     freedom = comb(points.shape[1] + 2, 3)
     score = weights @ hermite @ weights / (np.sqrt(2 * weights**2 @ hermite**2 @ weights**2) or 1)
-    return bool(1 + score * np.sqrt(2 / freedom) > 2 * gammainccinv(freedom / 2, 0.01) / freedom)
+    return bool(1 + score * np.sqrt(2 / freedom) > chdtri(np.array(freedom), REFUTED) / freedom)
 
 
 def standard(x: Floats, trust: Floats) -> Floats:
@@ -109,7 +110,7 @@ def _compared(
 def _smooth_log_density(x: Floats, trust: Floats) -> Floats:
     """Under the best of Johnson's unbounded laws, which span the normal, the log-normal and longer tails.
 
-    They are the laws that ``arcsinh((x - knee) / width)`` makes normal. Constants are left out, as in the core.
+    They are those that ``arcsinh((x - knee) / width)`` makes normal. As in the core, 2 pi is left out.
     """
     unit = np.sqrt(np.cov(x, aweights=trust, ddof=0))
     x = (x - np.average(x, weights=trust)) / unit

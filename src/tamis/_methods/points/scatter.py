@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaincinv, gammaln
+from scipy.special import chdtri, gammaln
 
 from tamis._core.arrays import Floats, quantiles
 from tamis._core.finding import Finding
@@ -46,7 +46,7 @@ def fit_scales(places: Floats, squares: Floats, dimensions: int, trust: Floats) 
     """A normal majority and a wider minority, fitted to squared radii. The rival is the best Student law."""
     n = min(int(trust.sum()), 4 * SUMMARY)
     summary = quantiles(squares, trust, (np.arange(n) + 0.5) / n)
-    unit = max(np.median(summary) / (2 * gammaincinv(dimensions / 2, 0.5)), 1e-30)
+    unit = max(np.median(summary) / float(chdtri(np.array(dimensions), 0.5)), 1e-30)
     squares, summary = squares / unit, summary / unit
     variances, shares = np.array([1, max(summary.mean() / dimensions, 2)]), np.array([0.8, 0.2])
 

@@ -29,8 +29,10 @@ class SourcePoints:
     remeasure: Callable[[Mask], Points] | None = None  # the same points, in the units of some of them
 
     @classmethod
-    def of(cls, cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str]) -> Self:
-        """From each cell's mean. Only the ``reference`` sources say what is usual."""
+    def of(
+        cls, cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str], least: float = 0
+    ) -> Self:
+        """From each cell's mean. The ``reference`` sources say what is usual; no unit is under ``least``."""
         gaps, shares = stratum_gaps(cells, means, reference)
         known, suffix = cells.total(shares) > 0, ""
         if cells.strata is not None:
@@ -41,7 +43,7 @@ class SourcePoints:
         steadiness, steady = np.sqrt(np.minimum(cells.n_rows[known] / cells.typical, 1))[:, None], gaps
         if (steadiness < 1).any():
             steady = steadiness * gaps + (1 - steadiness) * np.median(gaps[reference[known]], axis=0)
-        measure = partial(Points.of_rows, steady, reference[known], lambda j: name(j) + suffix)
+        measure = partial(Points.of_rows, steady, reference[known], lambda j: name(j) + suffix, least)
         return cls(cells, known, gaps, measure(), measure)
 
     def sift(self, rules: Rules, kind: type[PointFinder] = PointFinder) -> Audit:
