@@ -50,7 +50,7 @@ def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
     n, adjacency = len(graph.nodes), graph.adjacency
     if n < 2:
         raise InputError(
-            f"An edge probability needs at least 2 nodes, but there are {n}. Pass a larger graph."
+            f"An edge probability needs at least 2 nodes, not {n} (n_samples={n}). Pass a larger graph."
         )
     cells = replace(Cells.from_sizes(np.full(n, n - 1), graph.nodes), dropped=graph.folded)
     find = _RandomGraph(adjacency, rules.identical)

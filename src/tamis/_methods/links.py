@@ -11,7 +11,7 @@ from tamis._core.arrays import Floats, Ints
 from tamis._core.band import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
 from tamis._core.peers import ratio
-from tamis._core.shares import percent
+from tamis._core.share_words import percent
 from tamis._core.spectrum import top_axes
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it

@@ -10,7 +10,7 @@ from scipy.special import betainc, expit, logit, ndtri, softmax
 from tamis._core.arrays import Floats, Ints, Labels, Mask, median
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
-from tamis._core.shares import percent
+from tamis._core.share_words import percent
 from tamis._core.vectors import vector_findings
 from tamis._methods.labelling.gradients import Gradients
 
