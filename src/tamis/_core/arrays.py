@@ -10,6 +10,14 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
 
+BLOCK_ENTRIES = 2**16
+
+
+def row_blocks(n_rows: int, width: int) -> list[slice]:
+    """Slices whose temporaries stay in the cache, so that a million sources cost ten times 100,000."""
+    step = max(BLOCK_ENTRIES // max(width, 1), 1)
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
 
 def sums_by(group: Ints, values: Floats, n_groups: int = 0) -> Floats:
     """The sum of the values in each group."""

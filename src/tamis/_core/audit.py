@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Labels, Mask
-from tamis._core.labels import as_labels, locate
+from tamis._core.errors import InputError
+from tamis._core.labels import MISSING, as_labels, locate
+from tamis._core.rules import listed
 
 _COLUMNS = ("source", "n_rows", "trust", "weight", "score", "flagged", "reason")
 
@@ -101,7 +103,10 @@ class Audit:
         return self._per_row(per_row / (per_row.max() or 1), sources, unknown=0.0)
 
     def _per_row(self, column: Any, sources: Any, unknown: float) -> Any:
-        return np.append(column, unknown)[locate(as_labels(sources, "sources"), self.source)]
+        places = locate(as_labels(sources, "sources"), self.source)
+        if len(places) and (places == MISSING).all():
+            raise InputError(f"None of these ids is in the audit. Use ids like {listed(self.source[:3])}.")
+        return np.append(column, unknown)[places]
 
     def to_dict(self) -> dict[str, list[Any]]:
         """The per-source columns, as lists."""

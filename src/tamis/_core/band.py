@@ -12,6 +12,7 @@ from tamis._core.finding import Finding
 MEDIAN_SQUARE = 0.4549  # of a standard normal
 TRACY_WIDOM_99 = 2.02  # the 99th percentile of the top eigenvalue of noise, in its own scale
 UNREMARKABLE = 2.5  # no test here rejects under this many deviations, so such p-values are not worked out
+LENIENCE = 2  # degrees of freedom lent to the band for weighing, never flagging: else a few can expel nobody
 FAR = 1e60  # deviations are cut off here, where their fourth powers are still finite
 
 
@@ -114,12 +115,12 @@ class Reading:
         """
         anchors = self.trust * trusted[self.known]
         band = self._median_band(anchors if anchors.any() else self.trust, self.trust)
-        inside = self.p_values(band) >= level
+        inside = self.p_values(band, lenience=LENIENCE) >= level
         for _ in range(20):
             if self.trust @ inside < 2:
                 return np.zeros_like(inside), self.band(self.trust)
             band = self.band(self.trust * inside, band)
-            before, inside = inside, inside | (self.p_values(band) >= level)
+            before, inside = inside, inside | (self.p_values(band, lenience=LENIENCE) >= level)
             if not self.trust @ (inside & ~before):
                 break
         return ~inside, band
@@ -142,7 +143,7 @@ class Reading:
         centre_variance = 1 / np.sum(band.weights / variance)
         return np.sign(gap) * np.sqrt(np.maximum(square, 0) / (variance + centre_variance))
 
-    def p_values(self, band: Band, scores: Floats | None = None) -> Floats:
+    def p_values(self, band: Band, scores: Floats | None = None, lenience: float = 0) -> Floats:
         """Two-sided, allowing for the band's own uncertainty and for the search for the direction.
 
         A source that supplied the direction alone must clear the bar for every direction (Scheffé);
@@ -151,7 +152,7 @@ class Reading:
         square = (self.scores(band) if scores is None else scores) ** 2
         odd, variance = np.flatnonzero(square > UNREMARKABLE**2), self.noise + band.excess
         information = band.weights @ variance**-2.0 * (1 - 1 / max(band.weights.sum(), 2))
-        freedom = np.clip(variance[odd] ** 2 * information, 1, 1e6)
+        freedom = np.clip(variance[odd] ** 2 * information, 1, 1e6) + lenience
         influence = self.trust * self.pull * self.deviation**2
         searched = 1 + max(self.searched - 1, 0) * influence[odd] / (influence.sum() or 1)
         p = np.ones(len(square))

@@ -69,10 +69,10 @@ class Cells:
         """The matrix that adds cells up by stratum."""
         return membership(self.stratum, 1 if self.strata is None else len(self.strata))
 
-    @cached_property
-    def has_peers(self) -> Mask:
-        """Per source, whether it shares a stratum with another."""
-        return self.total(1.0 * (np.bincount(self.stratum)[self.stratum] > 1)) > 0
+    def has_peers(self, among: Mask) -> Mask:
+        """Per source, whether it shares a stratum with another of these."""
+        present = 1.0 * among[self.source]
+        return self.total((self.by_stratum @ present)[self.stratum] - present) > 0
 
     def total(self, values: Any) -> Any:
         """Per-source sums of per-cell values, dense or sparse."""
@@ -83,6 +83,12 @@ class Cells:
     def share_out(self, weights: Floats) -> Floats:
         """Divides each source's weight among its cells, by their rows."""
         return weights[self.source] * self.sizes / self.n_rows[self.source]
+
+    def local_share(self, part: Floats, whole: Floats) -> Floats:
+        """Per source, the share of its strata's sources that ``part`` makes of ``whole``."""
+        top, bottom = (self.by_stratum @ weights[self.source] for weights in (part, whole))
+        shares = (top / np.maximum(bottom, 1e-300))[self.stratum]
+        return self.total(self.share_out(np.ones(self.n_sources)) * shares)
 
     def weights(self, trust: Floats) -> Floats:
         """Each source's share of the estimate."""

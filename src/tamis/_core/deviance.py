@@ -4,20 +4,21 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln, xlogy
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, row_blocks
 
 SIZE_STEPS = 4  # per doubling, in the table of expected deviances
 
 
 def deviance_residuals(own: Floats, expected: Floats, noise: Floats, excess: float) -> Floats:
     """Signed roots of the Dirichlet-multinomial deviance, scaled to a variance of ``noise + excess``."""
-    part = np.clip(excess / (noise + excess), 1e-6, 1 - 1e-6)[:, None]  # of the gap that is the source's own
-    gap = own - expected
-    shrunk = np.log(expected + part * gap)
-    deviance = (
-        own * (np.log(own + 1e-300) - shrunk) / (1 - part) + expected * (np.log(expected) - shrunk) / part
-    )
-    return np.copysign(np.sqrt(2 * np.maximum(deviance, 0)), gap)
+    parts = np.clip(excess / (noise + excess), 1e-6, 1 - 1e-6)[:, None]  # of the gap that is the source's own
+    residuals = np.empty_like(own)
+    for rows in row_blocks(*own.shape):
+        seen, part, usual = own[rows], parts[rows], expected if len(expected) == 1 else expected[rows]
+        shrunk = np.log(usual + part * (seen - usual))
+        half = seen * (np.log(seen + 1e-300) - shrunk) / (1 - part) + usual * (np.log(usual) - shrunk) / part
+        residuals[rows] = np.copysign(np.sqrt(2 * np.maximum(half, 0)), seen - usual)
+    return residuals
 
 
 def expected_deviance(chances: Floats, strata: sparse.csr_array, rows: Floats) -> Floats:

@@ -56,7 +56,7 @@ class Fit:
         weight = self.audit.weight
         if np.count_nonzero(weight) < 2:
             return np.inf
-        return float(stdtrit(max(1 / float(weight @ weight) - 1, 1.0), (1 + level) / 2))
+        return float(stdtrit(np.maximum(1 / (weight @ weight) - 1, 1), (1 + level) / 2))
 
     def mean_square(self, weights: Floats) -> Floats:
         """Weighted sums of each entry's squared influence, in that entry's unit."""

@@ -25,6 +25,17 @@ def as_labels(column: Any, name: str) -> Labels:
         labels = labels[:, 0]
     if labels.ndim != 1:
         raise InputError(f"{name} must be one column, but has shape {labels.shape}. Pass one entry per row.")
+    return _exact(labels, column)
+
+
+def _exact(labels: Labels, column: Any) -> Labels:
+    """Undoes what NumPy's types lose: whole numbers beside a null become floats, and nanoseconds integers."""
+    if labels.dtype == "datetime64[ns]" and not np.any(labels > (coarse := labels.astype("datetime64[us]"))):
+        return coarse
+    to_list = getattr(column, "to_pylist", None) or getattr(column, "to_list", None)
+    if to_list and labels.dtype.kind == "f" and (null := np.isnan(labels)).any():
+        objects = np.where(null, None, np.array(to_list(), dtype=object))
+        return objects if isinstance(objects[np.argmin(null)], int) else labels
     return labels
 
 

@@ -12,23 +12,12 @@ from tamis._core.cells import Cells
 from tamis._core.errors import InputError
 from tamis._core.evidence import FALSE_ALARMS, USUAL_TESTS
 from tamis._core.finding import Finder, Finding
+from tamis._core.judge import NEGLIGIBLE, Cut, Judge
 from tamis._core.rules import Rules
 from tamis._core.verdict import Outcome, account, refuse_disagreement
 
 MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
-SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
-NO_MAJORITY = 1 / 3  # a remnant this small was no majority with a few honest stragglers
-NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1
-
-
-@dataclass(frozen=True)
-class _Cut:
-    """What one finding would remove. Arrays have an entry for every source."""
-
-    finding: Finding
-    groups: list[Floats]  # each source's membership of each group that stands apart
-    distance: Floats  # from the majority; the farthest go first when not all may
-    sureness: float = 1
+NO_MAJORITY = 0.4  # a remnant this small was no majority with a few honest stragglers
 
 
 def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
@@ -42,20 +31,27 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
     trust = 1.0 * ((cells.n_rows > 0) & ~excluded)
     if not trust.any():
         raise InputError("Every source with rows is excluded. Leave at least one in.")
-    # Trusted sources vouch for their camp even against a majority, unless the user has set a lower bound.
-    lifted = trusted.any() and rules.max_bad_share == 0.5
-    least = 2 if lifted else (1 - rules.max_bad_share) * trust.sum()
-    judge = _Judge(find, cells, trusted, rules.identical)
+    # Under the default bound, trusted sources vouch for their camp even against a majority.
+    default = rules.max_bad_share == 0.5
+    least = max(trust @ trusted, 1) if default and trusted.any() else (1 - rules.max_bad_share) * trust.sum()
+    judge = Judge.of(find, cells, trusted, rules.identical)
     outcome = _filter(judge, Outcome(trust, trusted, excluded, least))
-    if outcome.bounded and rules.max_bad_share == 0.5 and not (lifted or rules.identical):
-        # If peeling would go on and on, the sources are many cohorts and the remnant is just one of them.
-        deeper = Outcome(outcome.trust, trusted, excluded, least=NO_MAJORITY * trust.sum())
-        if _filter(judge, deeper).bounded:
-            outcome = Outcome(trust, trusted, excluded, least, cohorts=True)
+    if default and not (trusted.any() or rules.identical) and _lacks_majority(judge, outcome, trust.sum()):
+        outcome = Outcome(trust, trusted, excluded, least, cohorts=True)
     return account(outcome, find, cells, rules)
 
 
-def _filter(judge: "_Judge", outcome: Outcome) -> Outcome:
+def _lacks_majority(judge: Judge, outcome: Outcome, total: float) -> bool:
+    """Whether the sources are many cohorts, so that what the filter has left is just one of them."""
+    if outcome.bounded:
+        outcome = _filter(
+            judge, Outcome(outcome.trust, outcome.trusted, outcome.excluded, NO_MAJORITY * total)
+        )
+    leaders = outcome.trust @ (1 - outcome.tie[1]) if outcome.tie else outcome.trust.sum()
+    return outcome.bounded or bool(outcome.groups and leaders < NO_MAJORITY * total)
+
+
+def _filter(judge: Judge, outcome: Outcome) -> Outcome:
     """Cuts until no direction shows a group apart, or no more may be removed."""
     for _ in range(MOST_ROUNDS if outcome.trust.sum() > 2 else 0):
         outcome.readings = []
@@ -71,7 +67,7 @@ def _filter(judge: "_Judge", outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _apply(cut: _Cut, outcome: Outcome) -> bool:
+def _apply(cut: Cut, outcome: Outcome) -> bool:
     """Lowers trust as far as the bound allows, and says whether to go on."""
     outcome.readings = []
     outside = np.clip(np.sum(cut.groups, axis=0), 0, 1) * ~outcome.trusted
@@ -84,78 +80,3 @@ def _apply(cut: _Cut, outcome: Outcome) -> bool:
     outcome.groups += [(cut.finding, taken * group) for group in cut.groups if taken @ group > 0.5]
     outcome.trust = outcome.trust - taken
     return bool(taken.any()) and not outcome.bounded
-
-
-@dataclass(frozen=True)
-class _Judge:
-    find: Finder
-    cells: Cells
-    trusted: Mask
-    identical: bool
-
-    def cut(
-        self, reading: Reading, trust: Floats, looks: int = SHARPENINGS, pursued: bool = False
-    ) -> _Cut | None:
-        """Who stands apart along this direction, or along a sharper one that it leads to."""
-        if not reading.usable:
-            return None
-        finding, trusted = reading.finding, self.trusted[reading.known]
-        if finding.minority is not None and not self.trusted.any():
-            distance = reading.spread_out(np.abs(reading.deviation) / np.sqrt(reading.noise), 0)
-            return _Cut(finding, [finding.minority], distance) if trust @ finding.minority > 0.5 else None
-        far, band = reading.outliers(FALSE_ALARMS / USUAL_TESTS / trust.sum(), self.trusted)
-        gap, rest = reading.deviation - band.centre, reading.trust * (~far | trusted)
-        groups, sureness = [1.0 * (far & ~trusted & (side * gap > 0)) for side in (1, -1)], 1.0
-        if reading.is_loud(rest):
-            camps = find_camps(reading, rest, trusted, pursued)
-            if camps and looks and (sharper := self._sharpen(reading, camps, trust)):
-                if cut := self.cut(
-                    sharper, trust, 0 if camps.apart else looks - 1, pursued or not camps.apart
-                ):
-                    return cut
-                if (
-                    reading.searched > trust.sum()
-                ):  # so many directions always hold a gap; this one did not last
-                    camps = None
-            if camps and camps.apart:
-                self._check_trusted(reading, camps)
-                groups, sureness = [*groups, *(camps.minorities * ~far)], camps.sureness
-            elif reading.identical and not reading.sharpened:
-                groups += _trim(reading, rest, trusted)
-        groups = [
-            reading.spread_out(group, 0) for group in groups if reading.trust @ (group * ~trusted) > 0.5
-        ]
-        distance = reading.spread_out(np.abs(gap) / np.sqrt(reading.noise + band.excess), 0)
-        return _Cut(reading.finding, groups, distance, sureness) if groups else None
-
-    def _sharpen(self, reading: Reading, camps: Camps, trust: Floats) -> Reading | None:
-        """The direction that best tells the largest minority from the others."""
-        suspects = trust * reading.spread_out(
-            camps.minorities[np.argmax(camps.minorities @ reading.trust)], 0
-        )
-        # With many dimensions to choose from, any large lead would find a direction that confirms it.
-        largest = 1 if camps.apart else 0.5 / np.sqrt(1 + reading.searched / trust.sum())
-        if reading.finding.dimensions and 2 <= suspects.sum() <= min(largest * trust.sum(), trust.sum() - 2):
-            for finding in self.find(trust - suspects, suspects):
-                # Other directions look quieter without the suspects than they are, so the first look stands.
-                return Reading(
-                    replace(finding, background=reading.finding.background), trust, self.identical, reading
-                )
-        return None
-
-    def _check_trusted(self, reading: Reading, camps: Camps) -> None:
-        outside = reading.spread_out(camps.minorities.sum(axis=0), 0) > 1 - NEGLIGIBLE
-        refuse_disagreement(self.cells.ids, self.trusted, outside, reading.finding)
-
-
-def _trim(reading: Reading, trust: Floats, trusted: Mask) -> list[Floats]:
-    """The sources farthest from the median, on either side, without which sampling explains the variance."""
-    gap = reading.deviation - median(reading.deviation, trust * trusted if trust @ trusted else trust)
-    distance = np.abs(gap) / np.sqrt(reading.noise)
-    target = max(noise_edge(reading.searched, trust.sum()) / 2, 1)  # in a vast space even noise is loud
-    # At most a fifth at a time, so that the median and the direction can move away from a bloc.
-    for limit in quantiles(distance, trust, 1 - np.geomspace(0.002, 0.2, 30)):
-        if reading.loudness(trust * (distance <= limit)) <= target:
-            break
-    far = distance > limit if trust @ (distance > limit) else distance >= limit
-    return [1.0 * (far & (trust > 0) & (side * gap > 0)) for side in (1, -1)]

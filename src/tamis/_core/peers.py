@@ -38,7 +38,9 @@ class Peers:
 
     def gaps(self, means: Floats) -> Floats:
         """Per source, how far its means lie from its peers'."""
-        return self.cells.total((self.blend * self.reach)[:, None] * (means - self.centres(means)))
+        gaps = means - self.centres(means)
+        gaps *= (self.blend * self.reach)[:, None]
+        return self.cells.total(gaps)
 
     def centres(self, means: Floats) -> Floats:
         """Per cell, its stratum's mean; a single row if there is one stratum."""

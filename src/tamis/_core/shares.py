@@ -92,10 +92,12 @@ class Comparison:
             return
         known, blend = np.isfinite(self.peers.noise), self.peers.blend[:, None]
         noise, excess = np.where(known, self.peers.noise, 1), self.spectrum.excess
-        own = self.cells.total(blend * dense(self.shares.frequencies @ merge))
+        own = dense(self.shares.frequencies @ (merge.toarray() if merge.shape[0] <= DENSE else merge))
+        own = self.cells.total(np.multiply(own, blend, out=own))
         chances = np.maximum(self.profiles @ merge, self.chances.min(axis=1, keepdims=True))
         expected = chances if len(chances) == 1 else np.where(known[:, None], self.strata @ chances, 1)
-        residuals = deviance_residuals(own, expected, noise, excess) * known[:, None]
+        residuals = deviance_residuals(own, expected, noise, excess)
+        residuals[~known] = 0
         squares = np.einsum("ij,ij->i", residuals, residuals)
         freedom = expected_deviance(chances, self.strata, 1 / (noise + excess))
         dimensions = float(np.average(freedom, weights=self.trust * self.cells.voice))
@@ -112,7 +114,9 @@ class Comparison:
         own, weights = ratio(novel, cells.n_rows), self.trust * cells.voice
         usual = (weights @ own + 0.5) / (weights.sum() + 1)
         noise, excess = self.peers.noise, self.spectrum.excess
-        deviation = deviance_residuals(own[:, None], np.array(usual), np.minimum(noise, 1e6), excess)[:, 0]
+        deviation = deviance_residuals(own[:, None], np.array([[usual]]), np.minimum(noise, 1e6), excess)[
+            :, 0
+        ]
 
         def describe(sources: Ints) -> list[str]:
             return [

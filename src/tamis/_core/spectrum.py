@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, row_blocks
 from tamis._core.band import effective_count, noise_edge
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
@@ -48,8 +48,13 @@ class Spectrum:
         self.n_loud, level = self._count_loud(values, float(self.weights @ squares), count)
         self.values = values[: self.n_loud]
         self.excess = level - self.sampling  # honest variance in the remainder
+        # Small sources say little about the excess, on which the distance of a large one depends.
+        self.doubt = level * np.sqrt(2 / (count * max(self.dimensions - self.n_loud, 1)))
 
     def covariance_times(self, vectors: Floats) -> Floats:
+        if isinstance(self.cloud, np.ndarray) and self.cloud.shape[1] <= DENSE:
+            blocks = ((self.cloud[rows], self.weights[rows, None]) for rows in row_blocks(*self.cloud.shape))
+            return sum(block.T @ (weights * block) for block, weights in blocks) @ vectors
         return self.cloud.T @ (self.weights[:, None] * (self.cloud @ vectors))
 
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
@@ -71,7 +76,9 @@ class Spectrum:
         along = (self.cloud @ self.axes[:, : self.n_loud]) ** 2
         leverage = np.minimum(self.weights * (along @ (1 / self.values)), 0.9)
         loud = (along / (self.noise[:, None] + self.values - self.sampling)).sum(axis=1) / (1 - leverage)
-        return loud + ratio(np.maximum(self.squares - along.sum(axis=1), 0), self.noise + self.excess)
+        return loud + ratio(
+            np.maximum(self.squares - along.sum(axis=1), 0), self.noise + self.excess + self.doubt
+        )
 
     def _count_loud(self, values: Floats, trace: float, count: float) -> tuple[int, float]:
         """How many axes stand out from those after them, and the variance that the rest share."""
@@ -106,7 +113,7 @@ def distance_finding(distances: Floats, freedom: Floats, describe: Callable[[Int
         return [
             f"{sentence} (overall distance {distance:.3g}, against {usual:.3g} for an honest source)"
             if distance > usual
-            else f"too close to the average for sampling: overall distance {distance:.3g}, against {usual:.3g}"
+            else f"too regular for a sample: overall distance {distance:.3g}, against {usual:.3g}"
             for sentence, distance, usual in zip(
                 describe(sources), distances[sources], freedom[sources], strict=True
             )

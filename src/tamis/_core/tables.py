@@ -64,7 +64,7 @@ class Moments:
 
 
 class Table(Protocol):
-    """Rows with a source, in memory or in an engine. Its summaries, bar the sample, all have the same cells."""
+    """Rows with a source, in memory or in an engine. All its summaries but the sample have the same cells."""
 
     def counts(self) -> Counts:
         """Counts of the one column's values, taken as categories."""

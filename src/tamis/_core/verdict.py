@@ -14,6 +14,8 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.rules import Rules, listed
 
 FEWEST_SOURCES = 3  # for a majority to exist
+FEW_SOURCES = 6  # under this, the honest spread is so uncertain that even a stuck source may lie within it
+WIDE = 9  # variance over sampling's: three standard errors
 TOO_CLOSE = 0.9  # a camp this large beside the other is no minority to accuse
 
 
@@ -60,6 +62,9 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     evidence = Evidence(find, outcome.trust, blocs, outcome.readings, rules.identical and not outcome.tie)
     in_rival_camp = rival[1] > 0.5 if rival else np.zeros_like(compared)
     flagged = evidence.flags(compared) & ~in_rival_camp & (compared.sum() >= FEWEST_SOURCES)
+    divided = flagged & (cells.strata is not None) & (outcome.trust > 0.5)
+    divided &= cells.local_share(1.0 * divided, outcome.trust) > 0.5
+    flagged &= ~divided
     if (doubted := np.flatnonzero(flagged & outcome.trusted)).size:
         refuse_disagreement(cells.ids, outcome.trusted, flagged, evidence.finding_against(doubted[0]))
     trust = outcome.trust - outcome.within_bound(
@@ -69,9 +74,16 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     apart = compared & (trust < 0.5)
     reason = evidence.reasons(apart)
     reason[apart & ~flagged] = "weighed down, not flagged: " + reason[apart & ~flagged]
-    _note_the_uncompared(reason, cells.n_rows, cells.has_peers | (cells.strata is None))
+    _note_the_uncompared(reason, cells.n_rows, cells.has_peers(compared) | (cells.strata is None))
+    reason[divided] = "not judged: its stratum has no majority"
     reason[outcome.excluded] = "excluded by the user"
     verdict, note = _verdict(replace(outcome, trust=trust), rival, compared, flagged, cells, rules)
+    axis = evidence.axis(apart)
+    if verdict is Verdict.CONSISTENT and compared.sum() < FEW_SOURCES and axis and axis.variation > WIDE:
+        verdict, note = (
+            Verdict.INCONCLUSIVE,
+            f"The sources differ widely, and {compared.sum()} are too few to tell a fault.",
+        )
     return Audit(
         source=cells.ids,
         n_rows=np.rint(cells.n_rows).astype(np.int64),
@@ -84,7 +96,7 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
         excluded=outcome.excluded,
         verdict=verdict,
         note=note,
-        axis=evidence.axis(apart),
+        axis=axis,
         strata=flags_by_stratum(cells, flagged),
         dropped=cells.dropped,
         blocs=blocs,
@@ -162,7 +174,7 @@ def _verdict(
     rules: Rules,
 ) -> tuple[Verdict, str]:
     total, lost = int(compared.sum()), float((compared - outcome.trust).sum())
-    alone = int((compared & ~cells.has_peers).sum())
+    alone = int((compared & ~cells.has_peers(compared)).sum())
     done = f"{flagged.sum():,} of {total:,} sources flagged, and {lost / total:.1%} of all trust removed."
     aside = f" {alone:,} could not be compared, having no peers in their strata." if alone else ""
     if total < FEWEST_SOURCES:
@@ -176,7 +188,7 @@ def _verdict(
             f"{alone:,} of {total:,} sources have no peers in their strata. Use wider strata.",
         )
     if rival:
-        return Verdict.SPLIT, _describe_split(outcome, *rival, cells)
+        return Verdict.SPLIT, f"{_describe_split(outcome, *rival, cells)} {done if lost else ''}".strip()
     if outcome.cohorts:
         return (
             Verdict.INCONCLUSIVE,
