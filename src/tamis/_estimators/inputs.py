@@ -19,6 +19,7 @@ ROWS_PER_COLUMN = 20  # more for each sparse column, which few rows use: the usu
 MOST_FEATURES = 32  # wider inputs are tested along this many principal axes, and by the reference's scores
 REGIONS = 16  # a source of 100 rows has a handful in each, and about one in the smallest
 LEAF_ROWS = 40  # a leaf's share of a class is then known to within 0.08
+LEVELS = 255  # the bins of scikit-learn's boosted trees
 REACH = 5  # standardised features are cut off here, so that no wild row makes a gradient
 
 
@@ -76,11 +77,13 @@ def sample_size(X: Any) -> int:
 
 
 def snapped(features: Floats) -> Floats:
-    """At most 255 values in each column. Trees sort these faster, and boosting skips its slow binning."""
-    step = -(-len(features) // 255)
-    levels = np.sort(features, axis=0)[step // 2 :: step].T
-    pairs = zip(levels, features.T, strict=True)
-    return np.column_stack([own[np.searchsorted(own[1:] / 2 + own[:-1] / 2, x)] for own, x in pairs])
+    """With few values in each column. Trees sort these faster, and boosting skips its slow binning."""
+    columns = []
+    for column in features.T:
+        levels, step = np.unique(column), -(-len(column) // LEVELS)
+        levels = levels if len(levels) <= LEVELS else np.sort(column)[step // 2 :: step]
+        columns.append(levels[np.searchsorted(levels[1:] / 2 + levels[:-1] / 2, column)])
+    return np.column_stack(columns)
 
 
 def _stays_sparse(X: Any) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betainc, expit, logit, ndtri, softmax
 
-from tamis._core.arrays import Floats, Ints, Labels, Mask, median
+from tamis._core.arrays import Floats, Ints, Labels, Mask, median, quantiles
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
 from tamis._core.share_words import percent
@@ -15,6 +15,7 @@ from tamis._core.vectors import vector_findings
 from tamis._methods.labelling.gradients import Gradients
 
 VOUCHED = np.log(20)  # inputs that are 20 times likelier given the one label than regardless of it
+UPPER = 2 / 3  # the quantile that, with the median, gives the honest spread of distances
 MISFIT = (
     0.1  # the reference's error in a chance of one half is taken to be 0.05, a tenth of a row's deviation
 )
@@ -175,7 +176,11 @@ class LabelFinder:
 
 
 def _far_side(distance: Finding, trust: Floats) -> Finding:
-    """Drops the evidence that a gradient is too small, which easy inputs or a rare class make honest."""
-    known = np.isfinite(distance.error)
-    small = distance.deviation < median(distance.deviation[known], trust[known]) - 2.5 * distance.error
-    return replace(distance, error=np.where(small, np.inf, distance.error))
+    """Keeps only the evidence that a gradient is too large: easy inputs make small ones honest.
+
+    The honest spread is read just above the median, where up to a third of far sources cannot reach.
+    """
+    weights = trust * np.isfinite(distance.error)
+    middle, upper = quantiles(distance.deviation, weights, [0.5, UPPER])
+    error = np.maximum(distance.error, (upper - middle) / ndtri(np.float64(UPPER)))
+    return replace(distance, deviation=np.maximum(distance.deviation - max(middle, 0), 0), error=error)
