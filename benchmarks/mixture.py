@@ -14,6 +14,7 @@ from tamis._methods.lines.starts import gradient_start
 
 MEDIUM_SIZES = (4, 8, 16, 32)
 N_MEDIUM = 256
+N_NEW, SHOWN = 5000, 4  # new sources, and the rows from which their line is chosen
 
 
 class Population:
@@ -51,11 +52,11 @@ class Population:
     def errors(self, found):
         return np.linalg.norm(found - self.lines[:, None], axis=2).min(axis=1)
 
-    def prediction_error(self, found, shown=4, n_sources=2000):
-        """On new sources, each given the line that fits its first few rows best."""
-        X, y, _ = self.draw(np.full(n_sources, 2 * shown))
-        squares = np.square(y[:, None] - X @ found.T).reshape(n_sources, 2, shown, -1).mean(axis=2)
-        return squares[np.arange(n_sources), 1, squares[:, 0].argmin(axis=1)].mean()
+
+def _prediction_error(found, X, y):
+    """On new sources, each given the line that fits its first few rows best."""
+    squares = np.square(y[:, None] - X @ found.T).reshape(N_NEW, 2, SHOWN, -1).mean(axis=2)
+    return squares[np.arange(N_NEW), 1, squares[:, 0].argmin(axis=1)].mean()
 
 
 def medium_sources():
@@ -67,7 +68,8 @@ def medium_sources():
             population = Population(seed, own_inputs=own_inputs)
             data = population.training_rows(MEDIUM_SIZES[size])
             found = population.descend(*data), population.fit(*data), population.lines
-            errors[size, :, seed] = [population.prediction_error(lines) for lines in found]
+            new = population.draw(np.full(N_NEW, 2 * SHOWN))[:2]
+            errors[size, :, seed] = [_prediction_error(lines, *new) for lines in found]
         for name, curve, style in zip(names, errors.mean(axis=2).T, ("o-", "o-", "k:"), strict=True):
             axes.semilogy(MEDIUM_SIZES, curve, style, label=name)
         axes.set(title=title, xlabel="Rows in a medium source", xticks=MEDIUM_SIZES)
@@ -110,10 +112,9 @@ def full_size():
     population = Population(0, n_lines=16, n_features=100)
     X, y, sources = population.training_rows()
     baseline = best_time(lambda: np.linalg.lstsq(X, y), 1)
+    seconds = best_time(lambda: population.fit(X, y, sources), 1)
     tracemalloc.start()
-    start = time.perf_counter()
-    found = population.fit(X, y, sources)
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    found, peak = population.fit(X, y, sources), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     method = (
         f"The thesis's full size: 16 lines, 100 features, {len(y):,} rows, no source above 4 rows. "

@@ -91,7 +91,7 @@ def speed():
         shape = f"{len(data.y):,} × {n_features}, {'white' if white else 'correlated'}"
         rows.append([shape, *seconds, seconds[0] / seconds[2]])
     method = (
-        "Seconds for one fit, with 30% of the sources on a second line. White features are Huber's best case; "
+        "Seconds for one fit, with 30% of the sources on a second line. White features suit Huber best; "
         "the correlated ones have mean 1 and a covariance with condition number 10."
     )
     return Table("Time for one line", method, ["Rows × features", *METHODS, "tamis / Huber"], rows)

@@ -96,6 +96,13 @@ def test_a_mixture_is_found_from_two_rows_a_source(init, tail):
     assert gaps(found(model), lines).min(axis=1).max() < 0.25
 
 
+def test_common_lines_stay_sharp_among_many_rare_ones():
+    lines = 3 * np.random.default_rng(0).normal(size=(62, 13))
+    X, y, sources, _ = mixture(lines, 6000, 2, shares=np.repeat([1 / 8, 1 / 80], [2, 60]))
+    model = MixtureRegressor(min_share=1 / 8).fit(X, y, sources=sources)
+    assert gaps(found(model), lines[:2]).min(axis=1).max() < 0.2
+
+
 def test_single_precision_and_gradient_steps_reach_the_same_lines(monkeypatch):
     X, y, sources, _ = mixture(THREE)
     exact = MixtureRegressor().fit(X, y, sources=sources)

@@ -15,6 +15,8 @@ VARIATIONS = np.append(0, np.geomspace(1 / 32, 2, 19))
 WIDEST_CAMP = 1 / 4
 # Refitting wins back a few times a line's price at most, so a pair that loses more is not tried.
 HOPELESS = 20
+# Nor is a pair whose lines are this many noise levels apart.
+DISTANT = 6
 
 # Given the sources of two lines, the lines, and who is on the second: one line to replace them, or None.
 Judge = Callable[[Design, Camps, Mask], Camps | None]
@@ -25,7 +27,7 @@ def merged(design: Design, camps: Camps, judge: Judge) -> Camps:
     camp_of, judged = posterior(evidence(design, camps), camps.shares)[0].argmax(axis=1), set()
     lines, scales, shares = camps.lines.copy(), camps.scales.copy(), camps.shares.copy()
     camps, alive = replace(camps, lines=lines, scales=scales, shares=shares), np.arange(len(camps))
-    while pairs := [pair for pair in _neighbours(lines, alive) if pair not in judged]:
+    while pairs := [pair for pair in _neighbours(lines, scales, alive) if pair not in judged]:
         first, second = pairs[0]
         judged.add((first, second))
         sources, pair = np.isin(camp_of, pairs[0]), camps.keep(np.array(pairs[0]))
@@ -40,11 +42,13 @@ def merged(design: Design, camps: Camps, judge: Judge) -> Camps:
     return camps.keep(alive)
 
 
-def _neighbours(lines: Floats, alive: Ints) -> list[tuple[int, int]]:
+def _neighbours(lines: Floats, scales: Floats, alive: Ints) -> list[tuple[int, int]]:
     gaps = np.linalg.norm(lines[alive, None] - lines[alive], axis=2) + np.diag(np.full(len(alive), np.inf))
-    closest_first = np.argsort(gaps.min(axis=1))
-    pairs = np.sort([alive[closest_first], alive[gaps.argmin(axis=1)[closest_first]]], axis=0)
-    return [(first, second) for first, second in pairs.T.tolist() if first != second]
+    nearest = gaps.argmin(axis=1)
+    close = gaps.min(axis=1) < DISTANT * np.maximum(scales[alive], scales[alive[nearest]])
+    order = np.argsort(gaps.min(axis=1))
+    pairs = np.sort([alive, alive[nearest]], axis=0)[:, order[close[order]]]
+    return [(first, second) for first, second in pairs.T.tolist()]
 
 
 def needless(design: Design, pair: Camps, in_second: Mask, *, cost: float) -> Camps | None:
@@ -59,7 +63,15 @@ def needless(design: Design, pair: Camps, in_second: Mask, *, cost: float) -> Ca
 
 def one_cloud(design: Design, pair: Camps, in_second: Mask) -> Camps | None:
     """One line, if the two are slices of a cloud of sources that honestly differ."""
-    return None if _apart(design, pair, in_second) else _joined(pair)
+    gap = float(np.average(np.square(design.fitted(pair.lines[0] - pair.lines[1])), weights=design.repeats))
+    rows = np.bincount(in_second, design.sizes, 2) + 1
+    # A slice's scale includes its own width. A sharp line is therefore no slice of a distant blur.
+    if gap > max((pair.scales.min() / WIDEST_CAMP) ** 2, 2 * price(design) * np.sum(pair.scales**2 / rows)):
+        return None
+    if _apart(design, pair, in_second):
+        return None
+    one = _joined(pair)
+    return replace(one, scales=np.sqrt(one.scales**2 + gap * rows.prod() / rows.sum() ** 2))
 
 
 def _apart(design: Design, pair: Camps, in_second: Mask) -> bool:
