@@ -80,7 +80,8 @@ def medium_sources():
     figure.axes[0].legend(frameon=False)
     method = (
         "The thesis's experiment with 8 lines and 20 features: 10,240 sources of 2 rows and 256 medium ones. "
-        "Squared error on new sources whose line is chosen from 4 rows; the noise variance is 1. 2 trials."
+        "Squared error on new sources whose line is chosen from 4 rows; the noise variance is 1. 2 trials. "
+        "The descent runs from only the 10 seeds that start the fit, so it misses some lines altogether."
     )
     header = ["Inputs", "Medium size", *names]
     return Table(

@@ -197,6 +197,14 @@ def test_a_share_that_cannot_be_served_is_refused(Model, min_share, message):
         Model(min_share=min_share).fit(X, y, sources=sources)
 
 
+@both
+def test_too_few_rows_for_the_share_are_inconclusive(Model):
+    X, y, sources, _ = mixture(np.ones((1, 11)), 20, 2)
+    audit = Model(min_share=0.1).fit(X, y, sources=sources).audit_
+    assert audit.verdict == "inconclusive"
+    assert "0.3 was used" in audit.note
+
+
 def test_a_grid_search_scores_a_mixture_by_source():
     X, y, sources, _ = mixture(THREE)
     pipeline, folds = (

@@ -1,11 +1,13 @@
 """Several lines at once: a short list when few sources are good, or a mixture when each follows one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Real
 from typing import Literal
 
 import numpy as np
 
+from tamis._core.audit import Verdict
 from tamis._core.errors import InputError
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
@@ -78,22 +80,30 @@ def _fit(
     )
     design = basis.design(rows)
     searched = design if used.all() else design.only(used)
-    share = _supported(min_share, searched)
+    # A line needs more rows than it has coefficients.
+    least = min((searched.width + 1) / searched.sizes.sum(), 1)
+    asked = _share(min_share, searched.n_sources)
+    share = max(asked, least)
     camps = search(searched, start(searched, share), share, rules.identical)
-    return report(design, rows.cells, basis, camps, share, rules)
+    fit = report(design, rows.cells, basis, camps, share, rules)
+    if least < 1 and (share == asked or min_share == "auto"):
+        return fit
+    note = (
+        f"There are too few rows for lines of {searched.width} coefficients at min_share={asked:.3g}, "
+        f"so {share:.3g} was used. Raise min_share, or use fewer features."
+    )
+    return replace(fit, audit=replace(fit.audit, verdict=Verdict.INCONCLUSIVE, note=note))
 
 
-def _supported(min_share: MinShare, design: Design) -> float:
-    """A share must amount to one source, and to more rows than a line has coefficients."""
-    least = min(max(1 / design.n_sources, (design.width + 1) / design.sizes.sum()), 1)
+def _share(min_share: MinShare, n_sources: int) -> float:
     if min_share == "auto":
-        return max(USUAL_SHARE, least)
+        return max(USUAL_SHARE, 1 / n_sources)
     if not (isinstance(min_share, Real) and 0 < min_share <= 1):
         raise InputError(f"min_share must be above 0 and at most 1, such as 0.1, not {min_share!r}.")
-    if min_share < least * (1 - 1e-9):
+    if min_share * n_sources < 1 - 1e-9:
+        found = "1 sample or source" if n_sources == 1 else f"{n_sources:,} sources"
         raise InputError(
-            f"min_share={min_share:g} is too small for {design.n_sources:,} sources with "
-            f"{design.sizes.sum():,.0f} rows: it leaves no whole source, or too few rows for "
-            f"{design.width} coefficients. Use at least {np.ceil(least * 1e4) / 1e4:g}, or more data."
+            f"min_share={min_share:g} is too small for {found}: it leaves no whole source. "
+            f"Use at least {np.ceil(1e4 / n_sources) / 1e4:g}, or more sources."
         )
     return float(min_share)
