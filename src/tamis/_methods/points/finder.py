@@ -58,9 +58,9 @@ class PointFinder:
         yield from self._follow_leads(trust)  # left from the last search; they often show the next bloc
         for x in self._principal(trust).T:
             yield from self._at_gap(x, trust)
-        yield from self._columns(trust)
         if sphere := self.sphere(trust):
             yield from self.pursue(sphere, trust)
+        yield from self._columns(trust)
 
     def prune(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         """The first step alone, as a finder: the distance from the columns' medians."""
@@ -130,7 +130,7 @@ class PointFinder:
         """Each column with a gap. Its limits are kept, so that those who were cut off stay beyond them."""
         points, kept = self.points, trust >= trust.max() / 2
         at_stake = (trust > 0) | ~points.reference  # newcomers have no trust yet
-        for name, x in zip(points.columns, points.coordinates.T, strict=False):
+        for name, x in zip(points.columns, np.ascontiguousarray(points.coordinates.T), strict=False):
             if name not in self._broken_columns and np.abs(x).max() >= NARROWEST:
                 limits = honest_range(x[kept], FALSE_ALARMS / 2 / len(points.columns))
                 if limits.doubts(x[at_stake]).any():

@@ -79,6 +79,9 @@ class _Tail:
         distances = self.distances
         if not (room := min(room, int(np.count_nonzero(distances >= NARROWEST)))):
             return None
+        widest = distances[np.minimum(np.arange(1, room + 1) * (1 + int(STRAYS[-1])), len(distances) - 1)]
+        if (distances[:room] < NARROWEST * widest).all():  # as on nearly every honest tail
+            return None
         beyond = np.tile(np.arange(1, room + 1), len(STRAYS))
         edge = np.minimum(beyond + (beyond * np.repeat(STRAYS, room)).astype(np.intp), len(distances) - 1)
         width = np.log(distances[beyond - 1] / distances[edge])
@@ -99,9 +102,11 @@ class _Tail:
         The bound is the heaviest Pareto tail's, unless the points inside the edge show a lighter one. That
         is Hill's estimate, whose error, shared by the ``n_points``, is allowed for by its exact F law.
         """
-        near, logs = self.distances[edge], np.log(self.distances[self.distances > 1])
+        most = int(2 * np.sqrt(len(self.distances)))
+        near, top = self.distances[edge], self.distances[: edge.max() + most + 1]
+        logs = np.log(top[top > 1])
         heaviest = ((near + self.offset) / (reach + self.offset)) ** HEAVIEST_TAIL
-        count = np.clip(len(logs) - 1 - edge, 0, int(2 * np.sqrt(len(self.distances))))
+        count = np.clip(len(logs) - 1 - edge, 0, most)
         sums, first = np.append(0, np.cumsum(logs)), np.minimum(edge, len(logs))
         excess = sums[first + count] - sums[first] - count * np.append(logs, 0)[first + count]
         # Ties would pass for a tail that ends; no tail is taken to be lighter than a normal one's.

@@ -40,7 +40,7 @@ def skew_score(x: Floats, trust: Floats) -> float:
 
 def is_lopsided(points: Floats, trust: Floats) -> bool:
     """Mardia's test of whitened points' third moments, with a variance that suits any symmetric law."""
-    weights = trust / trust.sum()
+    weights, points = (trust / trust.sum()).astype(np.float32), points.astype(np.float32)
     products, squares = points @ points.T, np.einsum("ij,ij->i", points, points)
     hermite = products**2 - 3 * (squares[:, None] + squares - points.shape[1] - 2)
     hermite *= products

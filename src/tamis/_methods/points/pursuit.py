@@ -8,6 +8,8 @@ from scipy.special import gammaincinv
 
 from tamis._core.arrays import Floats, Ints, median, quantiles
 
+Contrast = Callable[[Floats], tuple[Floats, float]]
+
 RIDGE = 1e-10  # of the largest variance; a direction with less holds only rounding, as between equal columns
 STARTS = 6  # of each kind: principal axes, far points and ordinary points
 STEPS = 30  # of the fixed-point iteration; a bloc near the limit of detection takes about 20
@@ -21,6 +23,7 @@ class Sphere:
 
     def __init__(self, coordinates: Floats, trust: Floats) -> None:
         self.trust, self.dimensions = trust, coordinates.shape[1]
+        self._found: dict[Contrast, Floats] = {}
         squares = np.einsum("ij,ij->i", coordinates, coordinates)
         self.scales = np.sqrt(1 + squares / max(median(squares, trust), 1))  # no far point shapes the start
         for _ in range(3):  # steps of the Student t fit, after which the shape barely moves
@@ -69,8 +72,13 @@ class Sphere:
         points, trust, unmix = self.sample(PURSUED)
         return points, trust / trust.sum(), unmix
 
-    def pursue(self, contrast: Callable[[Floats], tuple[Floats, float]]) -> Floats:
+    def pursue(self, contrast: Contrast) -> Floats:
         """The points' places, a row for each local extreme of a contrast (Hyvärinen's FastICA iteration)."""
+        if contrast not in self._found:
+            self._found[contrast] = self._climb(contrast).T @ self.white.T
+        return self._found[contrast]
+
+    def _climb(self, contrast: Contrast) -> Floats:
         points, weights, unmix = self._pursued
         lengths = np.einsum("ij,ij->i", points, points)
         ordinary = points[np.linspace(0, len(points) - 1, STARTS + 2).astype(int)[1:-1]]
@@ -84,7 +92,7 @@ class Sphere:
             before, directions = directions, _distinct(_unit(points.T @ slope - curvature * directions))
             if np.abs(before.T @ directions).max(axis=0).min() > 1 - 1e-4:
                 break
-        return _unit(unmix @ directions).T @ self.white.T
+        return _unit(unmix @ directions)
 
 
 def skew(x: Floats) -> tuple[Floats, float]:
