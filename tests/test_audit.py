@@ -131,6 +131,41 @@ def test_strata_spare_an_honest_region_and_catch_its_imitators():
     assert "no peers" in audit.reason[220]
 
 
+@pytest.mark.parametrize("n_peers", [2, 4, 9])
+@pytest.mark.parametrize("trusted", [None, [30, 31]])
+def test_one_bad_source_does_not_take_its_small_stratum_along(n_peers, trusted):
+    rows = long_form(camps((30, P), (n_peers, Q), (1, [0, 1, 0])))
+    audit = RobustDistribution(trusted=trusted).fit(**rows, strata=rows["sources"] >= 30).audit_
+    assert audit.trust.tolist() == [1] * (30 + n_peers) + [0]
+
+
+def test_an_evenly_divided_stratum_waits_for_a_trusted_source():
+    rows = long_form(camps((30, P), (4, Q), (4, R)))
+    undecided, decided = (
+        RobustDistribution(trusted=trusted).fit(**rows, strata=rows["sources"] >= 30).audit_
+        for trusted in (None, [30])
+    )
+    assert (undecided.trust.min(), undecided.verdict) == (1, "inconclusive")
+    assert decided.trust.tolist() == [1] * 34 + [0] * 4
+
+
+def test_a_lone_trusted_source_is_followed():
+    matrix = camps((1, P), (20, Q))
+    assert fit(matrix, trusted=[0]).probabilities_ == pytest.approx(pool(matrix[:1]))
+
+
+def test_a_handful_of_sources_weighs_down_the_blatant_and_admits_doubt():
+    assert fit([[500, 500], [560, 440], [450, 550], [520, 480], [1000, 0]]).audit_.trust.tolist() == [
+        1
+    ] * 4 + [0]
+    assert fit([[500, 500], [600, 400], [750, 250]]).audit_.verdict == "inconclusive"
+
+
+def test_row_masks_refuse_ids_of_another_kind():
+    with pytest.raises(InputError, match="None of these ids"):
+        fit(camps((5, P))).audit_.row_mask(["0", "1"])
+
+
 def test_a_source_may_span_strata():
     rng = np.random.default_rng(0)
     sources = np.repeat(np.arange(100), 300)

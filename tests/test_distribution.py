@@ -1,6 +1,8 @@
 """RobustDistribution: accuracy under attack, restraint on honest data, and odd input."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -70,6 +72,23 @@ def test_honest_tables_rarely_get_any_flag(n_sources, k, n_rows, variation):
     audits = [fit(data, ordered=False).audit_ for data in tables]
     assert sum(audit.flagged.any() for audit in audits) <= 2  # more has a chance under 1% at a rate of 1%
     assert np.mean([audit.trust.mean() for audit in audits]) > 0.97
+
+
+@pytest.mark.parametrize(("n_sources", "n_rows", "shape"), [(3000, 50, 2), (300, 2000, 1)])
+def test_a_rare_event_keeps_its_honest_upper_tail(n_sources, n_rows, shape):
+    ratios = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        events = rng.binomial(n_rows, rng.beta(shape, 99 * shape, n_sources))
+        model = RobustDistribution().fit_counts(np.c_[events, n_rows - events])
+        ratios.append(model.probabilities_[0] / model.pooled_[0])
+    assert np.mean(ratios) > 0.98
+
+
+def test_a_null_does_not_merge_long_ids():
+    ids = pl.Series([*range(2**60, 2**60 + 20), None])
+    for column in (ids, ids.to_arrow(), pd.Series(ids.to_list(), dtype="Int64")):
+        assert RobustDistribution().fit([1] * 21, sources=column).audit_.source.tolist() == ids.to_list()[:20]
 
 
 def test_a_tight_bloc_is_not_taken_for_the_honest_core():

@@ -14,7 +14,7 @@ from scipy.special import erf
 
 from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.band import Reading, effective_count
-from tamis._core.mixture import PRICE, Mixture, Shape, fit_mixtures
+from tamis._core.mixture import ENOUGH_SOURCES, PRICE, Mixture, Shape, fit_mixtures
 
 STRONG = 10.0  # with two parameters' price, past the 99.9th percentile of chi-squared on two degrees
 VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
@@ -51,8 +51,9 @@ def find_camps(reading: Reading, trust: Floats, trusted: Mask, pursued: bool) ->
     # A direction that follows a lead was chosen to look divided, the more so among many directions.
     best, caution = mixtures[0], 1 + pursued * min(reading.searched / trust.sum(), 2)
     profile = _Profile.of(x, reading, trust)
+    excused = _evidence_of_skew(reading, trust, profile)
     for mixture in mixtures:
-        needed = caution * shapes.get(mixture.shape, STRONG)
+        needed = excused + caution * shapes.get(mixture.shape, STRONG)
         if mixture.evidence > needed and mixture.evidence >= best.evidence - PRICE * mixture.shape.quiet:
             membership = mixture.membership(x, noise)
             camps = _divide(mixture, membership, trust, trusted, profile)
@@ -61,7 +62,7 @@ def find_camps(reading: Reading, trust: Floats, trusted: Mask, pursued: bool) ->
     for mixture in mixtures:
         if (
             mixture.shape == _FREE
-            and mixture.evidence > caution * STRONG
+            and mixture.evidence > excused + caution * STRONG
             and _is_shelf(mixture, profile.noise)
         ):
             own, shelf = mixture.membership(x, noise)[np.argsort(-mixture.shares)]
@@ -111,6 +112,16 @@ class _Profile:
 
     def count_near(self, place: float, reach: float) -> float:
         return float(self.weights @ (np.abs(self.x - place) <= reach))
+
+
+def _evidence_of_skew(reading: Reading, trust: Floats, profile: _Profile) -> float:
+    """What a mixture gains from honest skew alone, as when a rare event's rate varies but cannot go under 0.
+
+    The skew is read off the bend in the straightener, and its evidence is Jarque and Bera's term.
+    """
+    spread = np.sqrt(reading.loudness(trust) * profile.noise)
+    skew = 3 * reading.straighten(np.array([spread, -spread])).sum() / spread
+    return float(min(trust.sum(), ENOUGH_SOURCES) * min(skew**2, 2) / 6)
 
 
 def _divide(

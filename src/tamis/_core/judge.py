@@ -98,14 +98,15 @@ class Judge:
         """
         share, vouchers = self.cells.local_share, 1.0 * self.trusted
         vouched = share(vouchers, vouchers) > 0
-        most = (share(trust * np.sum(cut.groups, axis=0), trust) > 0.5) & (cut.sureness == 1)
-        return [
-            group
-            * np.where(
-                vouched, share(vouchers * group, vouchers) < 0.5, ~most | (share(trust * group, trust) < 0.5)
-            )
-            for group in cut.groups
-        ]
+        # Beside a gross source, its one peer has nothing to be measured against, and so contests nothing.
+        contested = (share(trust * np.isfinite(cut.finding.error), trust) > 0.5 + NEGLIGIBLE) & (
+            cut.sureness == 1
+        )
+        groups = []
+        for group in cut.groups:
+            outnumbered = ~contested | (share(trust * group, trust) < 0.5 - NEGLIGIBLE)
+            groups.append(group * np.where(vouched, share(vouchers * group, vouchers) < 0.5, outnumbered))
+        return groups
 
 
 def _by_side(far: Mask, gap: Floats) -> list[Floats]:

@@ -34,7 +34,8 @@ def _exact(labels: Labels, column: Any) -> Labels:
         return coarse
     to_list = getattr(column, "to_pylist", None) or getattr(column, "to_list", None)
     if to_list and labels.dtype.kind == "f" and (null := np.isnan(labels)).any():
-        objects = np.where(null, None, np.array(to_list(), dtype=object))
+        objects = np.array(to_list(), dtype=object)
+        objects[null] = None
         return objects if isinstance(objects[np.argmin(null)], int) else labels
     return labels
 

@@ -1,23 +1,20 @@
 """The filtering loop: find a direction of disagreement, lower the trust of those apart, and repeat."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask, median, quantiles
 from tamis._core.audit import Audit
-from tamis._core.band import Reading, noise_edge
-from tamis._core.camps import Camps, find_camps
+from tamis._core.band import Reading
 from tamis._core.cells import Cells
 from tamis._core.errors import InputError
-from tamis._core.evidence import FALSE_ALARMS, USUAL_TESTS
-from tamis._core.finding import Finder, Finding
+from tamis._core.finding import Finder
 from tamis._core.judge import NEGLIGIBLE, Cut, Judge
 from tamis._core.rules import Rules
-from tamis._core.verdict import Outcome, account, refuse_disagreement
+from tamis._core.verdict import Outcome, account
 
 MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
-NO_MAJORITY = 0.4  # a remnant this small was no majority with a few honest stragglers
+NO_MAJORITY = 0.46  # a remnant this small was no majority with a few honest stragglers
 
 
 def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
@@ -33,22 +30,28 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
         raise InputError("Every source with rows is excluded. Leave at least one in.")
     # Under the default bound, trusted sources vouch for their camp even against a majority.
     default = rules.max_bad_share == 0.5
-    least = max(trust @ trusted, 1) if default and trusted.any() else (1 - rules.max_bad_share) * trust.sum()
+    least = (
+        max(float(trust @ trusted), 1)
+        if default and trusted.any()
+        else (1 - rules.max_bad_share) * trust.sum()
+    )
     judge = Judge.of(find, cells, trusted, rules.identical)
-    outcome = _filter(judge, Outcome(trust, trusted, excluded, least))
-    if default and not (trusted.any() or rules.identical) and _lacks_majority(judge, outcome, trust.sum()):
-        outcome = Outcome(trust, trusted, excluded, least, cohorts=True)
+    start = Outcome(trust, trusted, excluded, least)
+    seeks_majority = default and not (trusted.any() or rules.identical)
+    outcome = _filter_to_majority(judge, start) if seeks_majority else _filter(judge, start)
     return account(outcome, find, cells, rules)
 
 
-def _lacks_majority(judge: Judge, outcome: Outcome, total: float) -> bool:
-    """Whether the sources are many cohorts, so that what the filter has left is just one of them."""
-    if outcome.bounded:
-        outcome = _filter(
-            judge, Outcome(outcome.trust, outcome.trusted, outcome.excluded, NO_MAJORITY * total)
-        )
+def _filter_to_majority(judge: Judge, start: Outcome) -> Outcome:
+    """Filters, unless the sources are many cohorts and what is left would be just one of them."""
+    floor = NO_MAJORITY * start.trust.sum()
+    outcome = _filter(judge, replace(start, least=floor, groups=[]))
     leaders = outcome.trust @ (1 - outcome.tie[1]) if outcome.tie else outcome.trust.sum()
-    return outcome.bounded or bool(outcome.groups and leaders < NO_MAJORITY * total)
+    if outcome.bounded or (outcome.groups and leaders < floor):
+        return replace(start, cohorts=True)
+    return (
+        replace(outcome, least=start.least) if outcome.trust.sum() >= start.least else _filter(judge, start)
+    )
 
 
 def _filter(judge: Judge, outcome: Outcome) -> Outcome:

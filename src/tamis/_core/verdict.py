@@ -63,7 +63,7 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     in_rival_camp = rival[1] > 0.5 if rival else np.zeros_like(compared)
     flagged = evidence.flags(compared) & ~in_rival_camp & (compared.sum() >= FEWEST_SOURCES)
     divided = flagged & (cells.strata is not None) & (outcome.trust > 0.5)
-    divided &= cells.local_share(1.0 * divided, outcome.trust) > 0.5
+    divided &= cells.local_share(1.0 * divided, outcome.trust) > 0.499
     flagged &= ~divided
     if (doubted := np.flatnonzero(flagged & outcome.trusted)).size:
         refuse_disagreement(cells.ids, outcome.trusted, flagged, evidence.finding_against(doubted[0]))
@@ -79,6 +79,11 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     reason[outcome.excluded] = "excluded by the user"
     verdict, note = _verdict(replace(outcome, trust=trust), rival, compared, flagged, cells, rules)
     axis = evidence.axis(apart)
+    if divided.any():
+        verdict, note = (
+            Verdict.INCONCLUSIVE,
+            f"{divided.sum():,} sources are in strata with no majority. {note}",
+        )
     if verdict is Verdict.CONSISTENT and compared.sum() < FEW_SOURCES and axis and axis.variation > WIDE:
         verdict, note = (
             Verdict.INCONCLUSIVE,
