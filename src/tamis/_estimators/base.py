@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,24 +18,17 @@ from tamis._core.rules import Heterogeneity, Ids, Rules
 from tamis._core.tables import Rows, Table, as_numbers, check_counts
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SourceEstimator(BaseEstimator):
     """A subclass makes a table of its input, calls one method with ``_rules()`` and keeps the fit."""
 
     __metadata_request__fit: ClassVar = {"sources": True, "counts": True, "strata": True}
     _rows_are_usual_sources = False
 
-    def __init__(
-        self,
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        self.max_bad_share = max_bad_share
-        self.heterogeneity = heterogeneity
-        self.trusted = trusted
-        self.exclude = exclude
+    max_bad_share: float = 0.5
+    heterogeneity: Heterogeneity = "auto"
+    trusted: Ids = None
+    exclude: Ids = None
 
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Low and high ends, shaped like the result. Sources, not rows, are the independent units."""

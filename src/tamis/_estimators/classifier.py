@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import narwhals as nw
@@ -17,7 +17,6 @@ from tamis._core.arrays import Floats, Labels
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.peers import ratio
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Rows
 from tamis._estimators.label_filter import LabelFilter
 from tamis._estimators.labelled import SourceClassifier, check_two_classes, classes_of
@@ -32,6 +31,7 @@ def _is_logistic(self: "FilteredClassifier") -> bool:
     return is_plain_logistic(self.estimator)
 
 
+@dataclass(eq=False, repr=False)
 class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
     """Fits a classifier without the sources whose labels, given their inputs, disagree with the majority's.
 
@@ -61,19 +61,7 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
     True
     """
 
-    def __init__(
-        self,
-        estimator: Any,
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.estimator = estimator
+    estimator: Any
 
     def predict(self, X: Any) -> Labels:
         """The inner classifier's labels."""

@@ -1,5 +1,6 @@
 """The estimator of a density."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,12 +9,12 @@ from scipy.interpolate import PPoly
 from tamis._core.arrays import Floats
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Table
 from tamis._estimators.column import ColumnEstimator
 from tamis._methods.density import DEGREE, robust_density, screen_density
 
 
+@dataclass(eq=False, repr=False)
 class RobustDensity(ColumnEstimator):
     """The density of a column of numbers that the good sources alone would give.
 
@@ -41,19 +42,7 @@ class RobustDensity(ColumnEstimator):
     (array([20., 23.]), array([21., 35.]))
     """
 
-    def __init__(
-        self,
-        degree: int = DEGREE,
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.degree = degree
+    degree: int = DEGREE
 
     @property
     def pieces_(self) -> PPoly:

@@ -1,16 +1,17 @@
 """The estimator of a distribution over categories."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.utils import Tags
 
 from tamis._core.audit import Audit
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Counts
 from tamis._estimators.base import SourceEstimator, frame_table
 from tamis._methods.distribution import Ordered, is_ordered, robust_distribution, screen_distribution
 
 
+@dataclass(eq=False, repr=False)
 class RobustDistribution(SourceEstimator):
     """The distribution of a column of categories that the good sources alone would give.
 
@@ -35,19 +36,7 @@ class RobustDistribution(SourceEstimator):
     (array([0.5, 0.5]), array([0.42, 0.58]))
     """
 
-    def __init__(
-        self,
-        ordered: Ordered = "auto",
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.ordered = ordered
+    ordered: Ordered = "auto"
 
     def fit(
         self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None

@@ -1,6 +1,6 @@
 """The best union of intervals on one feature, from the sources whose labels agree."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from tamis._core.arrays import Floats, Labels
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.peers import ratio
-from tamis._core.rules import Heterogeneity, Ids, listed
+from tamis._core.rules import listed
 from tamis._core.tables import Rows
 from tamis._estimators.label_filter import LabelFilter
 from tamis._estimators.labelled import SourceClassifier, classes_of
@@ -21,6 +21,7 @@ from tamis._methods.labelling.best_intervals import best_intervals, inside
 from tamis._methods.labelling.joint import JointFilter
 
 
+@dataclass(eq=False, repr=False)
 class IntervalClassifier(SourceClassifier):
     """Predicts the second of two classes inside a few intervals of one feature, and the first outside them.
 
@@ -51,19 +52,7 @@ class IntervalClassifier(SourceClassifier):
     ([[19.5, 59.5]], [0, 1, 2])
     """
 
-    def __init__(
-        self,
-        n_intervals: int = 1,
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.n_intervals = n_intervals
+    n_intervals: int = 1
 
     def predict(self, X: Any) -> Labels:
         """``classes_[1]`` inside the intervals, and ``classes_[0]`` outside."""

@@ -1,6 +1,7 @@
 """The estimators of several lines."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from tamis._core.arrays import Floats, Ints
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.labels import locate
-from tamis._core.rules import Heterogeneity, Ids, Rules
+from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Rows
 from tamis._estimators.base import per_row
 from tamis._estimators.regression import SourceRegressor
@@ -19,25 +20,15 @@ from tamis._methods.lines.lines_fit import NO_LINE, LinesFit
 from tamis._methods.lines.several import Init, MinShare, list_of_lines, mixture_of_lines
 
 
+@dataclass(eq=False, repr=False)
 class _LinesRegressor(SourceRegressor):
     """What the list and the mixture share. ``min_share`` takes the place of ``max_bad_share``."""
 
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"strata": UNUSED}
 
-    def __init__(
-        self,
-        min_share: MinShare = "auto",
-        fit_intercept: bool = True,
-        *,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        self.min_share = min_share
-        self.fit_intercept = fit_intercept
-        self.heterogeneity = heterogeneity
-        self.trusted = trusted
-        self.exclude = exclude
+    min_share: MinShare = "auto"
+    fit_intercept: bool = True
+    max_bad_share: float = field(default=0.5, init=False)  # not a setting here: no majority is assumed
 
     def fit(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None) -> Self:
         """Finds the lines. ``counts`` repeats rows."""
@@ -62,9 +53,6 @@ class _LinesRegressor(SourceRegressor):
 
     def _find(self, rows: Rows) -> LinesFit:
         raise NotImplementedError
-
-    def _rules(self) -> Rules:
-        return Rules(heterogeneity=self.heterogeneity, trusted=self.trusted, exclude=self.exclude)
 
     def _new_rows(self, X: Any, y: Any, sources: Any, counts: Any) -> Rows:
         return self._numbers(self._with_target(X, y, reset=False), sources, counts, None)

@@ -1,6 +1,7 @@
 """The estimator of the mean of vectors."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,6 @@ from sklearn.utils import Tags
 
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Rows, Table
 from tamis._estimators.base import SourceEstimator, frame_table
 from tamis._methods.mean import Method, robust_mean, screen_mean
@@ -81,6 +81,7 @@ class VectorEstimator(SourceEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class RobustMean(VectorEstimator):
     """The mean of each column that the good sources alone would give.
 
@@ -106,19 +107,7 @@ class RobustMean(VectorEstimator):
     (array([5., 5., 5.]), array([7., 7., 7.]), 200)
     """
 
-    def __init__(
-        self,
-        method: Method = "filter",
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.method = method
+    method: Method = "filter"
 
     def _fit_table(self, table: Table) -> Self:
         self._keep(fit := robust_mean(table, self._rules(), self.method, self._names()))

@@ -1,6 +1,7 @@
 """The estimator of one line, and what every regressor shares."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from sklearn.utils.validation import column_or_1d
 from tamis._core.arrays import Floats
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Table, as_numbers
 from tamis._estimators.base import SourceEstimator, frame_table, per_row
 from tamis._methods.lines.single import robust_line, screen_line
@@ -51,6 +51,7 @@ class SourceRegressor(RegressorMixin, SourceEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class RobustRegressor(SourceRegressor):
     """The least-squares line that the good sources alone would give, when most sources are good.
 
@@ -77,19 +78,7 @@ class RobustRegressor(SourceRegressor):
     (array([3.]), array([ 2.5, 10. ]), ['f'])
     """
 
-    def __init__(
-        self,
-        fit_intercept: bool = True,
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.fit_intercept = fit_intercept
+    fit_intercept: bool = True
 
     def fit(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Self:
         """``counts`` repeats rows. Sources are compared within ``strata``, but one line is reported."""

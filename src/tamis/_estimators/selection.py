@@ -1,15 +1,16 @@
 """The estimator that chooses among candidate distributions."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 from tamis._core.audit import Audit
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Table
 from tamis._estimators.column import ColumnEstimator
 from tamis._methods.selection import robust_selection, screen_selection
 
 
+@dataclass(eq=False, repr=False)
 class RobustSelection(ColumnEstimator):
     """The candidate distribution that is nearest to what the good sources report.
 
@@ -35,19 +36,7 @@ class RobustSelection(ColumnEstimator):
     (1, 2)
     """
 
-    def __init__(
-        self,
-        candidates: Sequence[Any],
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.candidates = candidates
+    candidates: Sequence[Any]
 
     def _fit_table(self, table: Table) -> Self:
         self._keep(fit := robust_selection(table, self._rules(), self.candidates))

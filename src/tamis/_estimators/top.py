@@ -1,16 +1,17 @@
 """The estimator of the most frequent items."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 from sklearn.utils import Tags
 
 from tamis._core.audit import Audit
-from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Counts
 from tamis._estimators.base import SourceEstimator, frame_table
 from tamis._methods.top import robust_top, screen_top
 
 
+@dataclass(eq=False, repr=False)
 class RobustTopK(SourceEstimator):
     """The items that the good sources alone report most often, out of any number of distinct ones.
 
@@ -34,19 +35,7 @@ class RobustTopK(SourceEstimator):
     (array([0, 1]), array([3, 0]))
     """
 
-    def __init__(
-        self,
-        k: int = 10,
-        *,
-        max_bad_share: float = 0.5,
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-    ) -> None:
-        super().__init__(
-            max_bad_share=max_bad_share, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.k = k
+    k: int = 10
 
     def fit(
         self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None
