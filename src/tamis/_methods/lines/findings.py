@@ -28,9 +28,9 @@ def line_findings(comparison: Comparison, suspects: Floats | None, wording: Word
     yield from too_quiet(comparison, wording)
     sums = comparison.design.totals(comparison.design.target)
     yield comparison.noise.accusation(*wording.noise(comparison.noise), comparison.trust, sums)
+    yield _too_noisy(comparison, wording)
     yield from _axes(comparison, wording)
     yield _distance(comparison, wording)
-    yield _too_noisy(comparison, wording)
 
 
 def _axes(comparison: Comparison, wording: Wording) -> Iterator[Finding]:

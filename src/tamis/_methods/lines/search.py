@@ -100,8 +100,8 @@ def _adopt(design: Design, camps: Camps, min_share: float) -> Camps:
     part = design.only(excess >= np.quantile(excess, 1 - min_share))
     grown = camps.plus(settle(part, _halves(part, clipped_line(part), camps)[0], TRIAL_ROUNDS)[0], min_share)
     before, after = (posterior(evidence(part, option), option.shares)[1] for option in (camps, grown))
-    # The other sources pay for the new lines' share, at about one unit for each of these.
-    return grown if after - before > price(design) + part.n_sources else camps
+    # The bar is low, since most of a scattered camp lies outside the part. The full fit judges afterwards.
+    return grown if after > before else camps
 
 
 def _halves(part: Design, line: Floats, camps: Camps) -> tuple[Camps, float]:
