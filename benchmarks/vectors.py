@@ -11,7 +11,7 @@ from benchmarks.harness import Table, best_time
 from tamis import RobustCovariance, RobustMean
 from tamis.simulate import vectors
 
-ROWS, COLUMNS, STRENGTHS, TRIALS = 2000, 20, (1.5, 2, 3, 6, 20), 2
+ROWS, COLUMNS, STRENGTHS, TRIALS = 1500, 10, (1.5, 2, 3, 6, 20), 2
 
 
 def isolation_forest(X):

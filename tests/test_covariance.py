@@ -21,6 +21,7 @@ def test_bad_rows_barely_change_the_covariance(attack, strength):
     data = vectors(2000, n_features=12, stretch=5, bad_share=0.2, attack=attack, strength=strength)
     model = RobustCovariance().fit(data.X)
     assert whitened_error(model.covariance_, np.cov(data.X[data.good_rows].T)) < 0.15
+    assert whitened_error(model.covariance_, data.truth.covariance) < 0.3
     assert np.mean(model.support_ == data.good_rows) > 0.93
 
 

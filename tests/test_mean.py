@@ -159,7 +159,7 @@ def test_halving_bounds_a_near_bloc_and_prunes_a_far_one(shape):
 
 
 def test_a_wide_table_needs_no_matrix_of_columns_by_columns():
-    X = np.random.default_rng(0).normal(size=(12, 50_000))
+    X = vectors(12, n_features=50_000).X
     X[3, 17] = 1e6
     tracemalloc.start()
     audit, peak = RobustMean().fit(X).audit_, tracemalloc.get_traced_memory()[1]

@@ -22,7 +22,15 @@ class Law:
     """The mean and covariance of honest rows."""
 
     mean: Floats
-    covariance: Floats
+    variance: float  # of a column, before any stretching
+    mixing: Floats | None
+
+    @property
+    def covariance(self) -> Floats:
+        """Made on request, since a wide table's would not fit in memory."""
+        return self.variance * (
+            np.eye(len(self.mean)) if self.mixing is None else self.mixing.T @ self.mixing
+        )
 
 
 def vectors(
@@ -62,13 +70,14 @@ def vectors(
     axes = np.linalg.qr(rng.normal(size=(n_features, min(BLOCS, n_features))))[0].T
     forged = bad[sources]
     X[forged] = forge(X[forged], axes, sources[forged], strength)
-    mixing = np.eye(n_features)
+    mixing = None
     if stretch != 1:
         mixing = (
-            np.geomspace(1, stretch, n_features)[:, None] * np.linalg.qr(rng.normal(size=mixing.shape))[0]
+            np.geomspace(1, stretch, n_features)[:, None]
+            * np.linalg.qr(rng.normal(size=(n_features, n_features)))[0]
         )
         X = X @ mixing
-    return Simulation(X, sources, bad, Law(np.zeros(n_features), (1 + source_spread**2) * mixing.T @ mixing))
+    return Simulation(X, sources, bad, Law(np.zeros(n_features), 1 + source_spread**2, mixing))
 
 
 _TAILS: dict[str, Noise] = {  # each with mean 0 and variance 1

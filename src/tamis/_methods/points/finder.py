@@ -14,6 +14,7 @@ from tamis._methods.points.gaps import ABOVE, BELOW, NARROWEST, QUARTILE, Limits
 from tamis._methods.points.geometry import Points, centre_and_spread, standardise
 from tamis._methods.points.overlap import (
     DECISIVE,
+    HANDFUL,
     Overlap,
     by_chance,
     fit_overlap,
@@ -175,7 +176,8 @@ class PointFinder:
     def _at_gap(self, x: Floats, trust: Floats) -> Iterator[Finding]:
         if len(kept := x[trust > 0.5]) > 2:
             limits = honest_range(kept, FALSE_ALARMS / DIRECTIONS)
-            if limits.doubts(kept).any():
+            # A direction aimed at a few long rows sets them apart; such rows are the radii's to judge.
+            if limits.doubts(kept).sum() > min(HANDFUL, len(kept) / 100):
                 # Only a proven bloc is looked at again along its own direction, where it may be flagged.
                 yield tamed(self.points, DIRECTION, x, trust, limits, float(limits.proves(kept).any()))
 
