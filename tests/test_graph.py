@@ -89,9 +89,33 @@ def test_other_networks_keep_their_hubs_and_lose_their_spammers(name):
     assert "not a random graph" in model.audit_.note
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_few_spammers_do_not_hide_in_a_heavy_tail(count):
+    graph = nx.to_scipy_sparse_array(nx.barabasi_albert_graph(2000, 2, seed=0))
+    assert fit(with_spammers(graph, count)).probability_ == pytest.approx(fit(graph).pooled_)
+
+
+def test_trees_and_lattices_lose_no_nodes():
+    trees = [nx.barabasi_albert_graph(200, 1, seed=seed) for seed in range(25)]
+    assert sum(fit(tree).audit_.trust.min() < 1 for tree in trees) <= 1
+    assert fit(nx.watts_strogatz_graph(300, 6, 0.1, seed=0)).audit_.trust.min() == 1
+
+
+def test_a_graph_stored_in_bands_gives_the_same_audit(monkeypatch):
+    graph = simulate.graph(400, truth=0.1, bad_share=0.3, attack="hidden", strength=8).X
+    whole = fit(graph).audit_
+    monkeypatch.setattr("tamis._methods.links.BAND", 64)
+    assert fit(graph).audit_.score == pytest.approx(whole.score, abs=1e-6)
+
+
 def test_identical_nodes_are_held_to_a_random_graph():
     model = fit(NETWORKS["log-normal"], heterogeneity=0)
     assert model.probability_ < 0.8 * model.pooled_
+
+
+def test_the_interval_holds_only_probabilities():
+    low, high = fit(nx.Graph([(0, 1), (2, 3), (3, 4)])).confidence_interval(0.9999)
+    assert (low, high) == (0, 1)
 
 
 def test_trusted_nodes_win_against_a_majority_and_the_bound_holds():

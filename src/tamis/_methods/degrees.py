@@ -32,9 +32,11 @@ def gap_finding(graph: Subgraph) -> Finding:
     beyond = np.flatnonzero(counts > ranked[edge])
     beyond = beyond[np.argsort(counts[beyond])]
     surprise = _surprise(ranked, np.array([edge]), counts[beyond], np.arange(len(beyond), 0, -1), size)
-    scores[beyond] = np.maximum(scores[beyond], -ndtri_exp(-np.maximum.accumulate(surprise)))
+    scores[beyond] = np.maximum(scores[beyond], -ndtri_exp(-np.maximum.accumulate(surprise.clip(0))))
     label = "the gap between a node's degree and the rest"
-    return Finding(label, scores, np.ones(len(scores)), graph.describe)
+    return Finding(
+        label, scores, np.ones(len(scores)), graph.describe, minority=1.0 * (counts > ranked[edge])
+    )
 
 
 def short_of_gaps(graph: Subgraph, among: Mask) -> Mask:
@@ -55,11 +57,16 @@ def _last_before_gap(ranked: Floats, size: float) -> int:
     """Where the most surprising gap in the upper half begins, or the last place if all could be chance."""
     places = np.arange(len(ranked) // 2, len(ranked))
     surprise = _surprise(ranked, places[:-1], ranked[places[1:]], len(ranked) - places[1:], size)
-    return int(places[np.argmax(np.r_[surprise, np.log(len(places) / FALSE_ALARMS)])])
+    return int(places[np.argmax(np.r_[surprise, np.log(len(ranked) / FALSE_ALARMS)])])
 
 
 def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: float) -> Floats:
-    """Minus the log chance that so many nodes reach these counts, if the tail up to ``edge`` went on."""
+    """Minus the log chance that so many nodes reach these counts, if the tail up to ``edge`` went on.
+
+    The chances are weighted for a search over all gaps (Genovese, Roeder and Wasserman, 2006): the one below
+    k nodes gets a share of the false alarms in proportion to 1/k, since a few spammers leave little evidence.
+    The gap up to nodes that link to most others is one test, fixed in advance, and gets a whole allowance.
+    """
 
     def level(counts: Floats) -> Floats:
         return logit((np.clip(counts, 0, size) + 0.5) / (size + 1))
@@ -70,7 +77,9 @@ def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: 
     spread = sums[edge + 1] - sums[edge + 1 - depth] - depth * floor + how_many * (levels[edge] - floor)
     # Counts are whole numbers: they leave gaps of 1, and ties that show no tail at all.
     gap, step = np.maximum(level(counts) - level(top + 1), 0), level(top + 1) - levels[edge]
-    return depth * np.log1p(how_many * gap / (spread + (how_many + depth) * step + 1e-12))
+    surprise = depth * np.log1p(how_many * gap / (spread + (how_many + depth) * step + 1e-12))
+    share = np.where((top <= size / 2) & (counts > size / 2), 1, 1 / (how_many * np.log(len(ranked) + 1)))
+    return surprise + np.log(share * len(ranked))
 
 
 def has_floor(graph: Subgraph, among: Mask) -> bool:

@@ -31,6 +31,10 @@ class GraphFit(Fit):
     adjacency: sparse.csr_array
     is_random: bool
 
+    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        low, high = super().confidence_interval(level)
+        return low.clip(0, 1), high.clip(0, 1)
+
     def standard_error(self) -> Floats:
         """The formula over nodes counts each edge's own noise at both of its ends, so one count comes off."""
         weight, p = self.audit.weight, self.estimate
@@ -109,11 +113,15 @@ def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
         return True
     if max(kept.strength, kept.dispersion(kept.trust)) >= GROSS:
         return False
+    if kept.strength and kept.dispersion(kept.trust) < 1 / GROSS:  # too regular, as a lattice is
+        return False
     # Stripping hubs ends in scattered nodes, which pass every test. Under one link each, no giant component.
     if kept.trust.sum() < everyone.trust.sum() and min(kept.density, 1 - kept.density) * kept.trust.sum() < 1:
         return False
     whole = Subgraph(find.adjacency, np.rint(audit.trust))
     near = short_of_gaps(whole, ~audit.excluded)
+    if audit.trust[near].min() < 1 and has_floor(Subgraph(find.adjacency, 1.0 * near), near):
+        return False  # a mixture of random graphs has more low degrees than one would, never fewer
     dispersion = whole.dispersion(1.0 * near)
     if dispersion <= noise_edge(1, near.sum()) or dispersion < GROSS <= everyone.strength:
         return True

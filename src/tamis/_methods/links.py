@@ -15,6 +15,8 @@ from tamis._core.share_words import percent
 from tamis._core.spectrum import top_axes
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it
+BAND = 2**17  # a megabyte of a vector, which stays in the cache while links point all over it
+_PATTERN = "a pattern in who links to whom"
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,11 @@ class Subgraph:
         energy = self.degrees * (1 - p) ** 2 + (self.partners - self.degrees) * p**2
         usual = self.variance * size
         scale = np.sqrt(self.trust * np.sqrt(usual) / np.maximum(energy, usual))
+        links = _in_bands(self.links)
 
         def times(vectors: Floats) -> Floats:
-            return np.column_stack([scale * self.surplus(scale * vector) for vector in vectors.T])
+            scaled = scale * vectors.T
+            return np.column_stack([scale * (links @ v - p * (v.sum() - v)) for v in scaled])
 
         ends = top_axes(times, len(scale)), top_axes(lambda vectors: -times(vectors), len(scale))
         values, axes = (np.hstack(parts) for parts in zip(*ends, strict=True))
@@ -150,4 +154,10 @@ class Subgraph:
         yield Finding(_PATTERN, deviation, np.ones(len(rest)), self.describe, rough=True)
 
 
-_PATTERN = "a pattern in who links to whom"
+def _in_bands(links: sparse.csr_array) -> sparse.csr_array | sparse.coo_array:
+    """The same matrix, stored a band of columns at a time, so that a product's time grows linearly."""
+    if links.shape[1] <= BAND:
+        return links
+    entries = links.tocoo(copy=False)
+    order = np.argsort((entries.col // BAND).astype(np.uint16), kind="stable")  # a radix sort
+    return sparse.coo_array((entries.data[order], (entries.row[order], entries.col[order])), links.shape)
