@@ -7,11 +7,13 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from tamis import FilteredClassifier, InputError, IntervalClassifier, simulate
 
@@ -51,6 +53,14 @@ def test_a_bloc_that_sees_more_of_one_class_stays(base_rate):
     y = rng.random(4000) < np.where(sources < 12, base_rate, 0.5)
     X = rng.normal(size=(4000, 3)) + 2 * y[:, None] * [1, 0, 0]
     assert FilteredClassifier(LogisticRegression()).fit(X, y, sources=sources).audit_.trust.min() == 1
+
+
+def test_a_few_slips_do_not_hide_a_source_that_gives_one_label():
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(40), 300)
+    X = rng.normal(size=(12_000, 2))
+    y = np.where(sources < 8, rng.random(12_000) > 0.02, 2 * X[:, 0] + rng.logistic(size=12_000) > 5)
+    audit = FilteredClassifier(LogisticRegression()).fit(X, y, sources=sources).audit_
+    assert np.flatnonzero(audit.flagged).tolist() == list(range(8))
 
 
 def test_wide_sparse_features():
@@ -131,6 +141,30 @@ def test_frames_keep_their_column_names_and_missing_rows_are_counted(library):
     )
     assert other.audit_.score == pytest.approx(model.audit_.score)
     assert np.mean((other.predict(frame[3:]) == "p") == model.predict(frame[3:])) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("estimator", "form"),
+    [
+        (DecisionTreeClassifier(max_depth=2), np.asarray),
+        (make_pipeline(SimpleImputer(add_indicator=True), LogisticRegression()), pd.DataFrame),
+        (make_pipeline(SimpleImputer(add_indicator=True), KNeighborsClassifier()), sparse.csr_array),
+    ],
+)
+def test_an_estimator_that_handles_missing_entries_learns_from_them(estimator, form):
+    truth = FLIPPED.y == FLIPPED.good_rows
+    X = FLIPPED.X.copy()
+    X[truth & (np.arange(len(X)) % 3 > 0), 1] = np.nan  # a test that is mostly skipped for one class
+    model, gaps = fit(estimator=estimator, X=form(X)), np.isnan(X[:, 1])
+    assert not model.audit_.dropped
+    assert (model.audit_.flagged == FLIPPED.bad).all()
+    assert model.predict(form(X[gaps])).mean() > 0.97
+    assert (model.screen(form(X), FLIPPED.y, sources=FLIPPED.sources).flagged == FLIPPED.bad).all()
+
+
+def test_a_regressor_is_refused():
+    with pytest.raises(InputError, match="is a regressor"):
+        fit(estimator=Ridge())
 
 
 def test_sources_are_routed_through_a_search():

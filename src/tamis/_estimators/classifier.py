@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 from scipy import sparse
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,9 +19,16 @@ from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.peers import ratio
 from tamis._core.tables import Rows
+from tamis._estimators.inputs import has_gaps
 from tamis._estimators.label_filter import LabelFilter
 from tamis._estimators.labelled import SourceClassifier, check_two_classes, classes_of
-from tamis._estimators.training import MOST_COEFFICIENTS, Training, is_plain_logistic, weight_keyword
+from tamis._estimators.training import (
+    MOST_COEFFICIENTS,
+    Training,
+    is_plain_logistic,
+    unless_gaps_are_refused,
+    weight_keyword,
+)
 
 
 def _inner_has(method: str) -> Callable[["FilteredClassifier"], bool]:
@@ -63,6 +71,8 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
 
     estimator: Any
 
+    _may_keep_gaps = True
+
     def predict(self, X: Any) -> Labels:
         """The inner classifier's labels."""
         predicted = self._ask("predict", X)
@@ -94,16 +104,19 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
         return super().hidden_bias(share)
 
     def _fit_rows(self, X: Any, rows: Rows, named: Any = None) -> Self:
-        classes, codes, cells = classes_of(rows), rows.values[:, -1], rows.cells
-        self._filter = LabelFilter.fit(X, rows, classes, self._rules(), self._feature_names())
-        self.audit_, self._by_name = self._filter.audit, named is not None
+        if is_regressor(self.estimator):
+            raise InputError(f"{self.estimator!r} is a regressor. Pass a classifier, or use RobustRegressor.")
+        classes, codes, cells, rules = classes_of(rows), rows.values[:, -1], rows.cells, self._rules()
         # scikit-learn takes labels that are all text or all whole numbers; others go in as their codes.
         self._coded = classes.dtype.kind not in "biufU" and set(map(type, classes.tolist())) != {str}
         data = Training(X, X if named is None else named, codes if self._coded else classes[codes], rows)
+        # First, so that an estimator that cannot take these rows says so before any time goes on filtering.
+        self.pooled_ = data.fit(self.estimator, rows.multiplicity)
+        self._filter = LabelFilter.fit(X, rows, classes, rules, self._feature_names())
+        self.audit_, self._by_name = self._filter.audit, named is not None
         trust = self.audit_.trust if weight_keyword(self.estimator) else np.rint(self.audit_.trust)
         kept = (trust * ratio(cells.capped, cells.n_rows))[rows.source] * rows.multiplicity
         check_two_classes(rows, kept)
-        self.pooled_ = data.fit(self.estimator, rows.multiplicity)
         same = np.array_equal(kept, rows.multiplicity)
         self.estimator_ = self.pooled_ if same else data.fit(self.estimator, kept)
         self.classes_ = classes[self.estimator_.classes_] if self._coded else self.estimator_.classes_
@@ -118,17 +131,15 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
     def _ask(self, method: str, X: Any) -> Any:
         check_is_fitted(self)
         numbers = self._matrix(X, reset=False)
-        missing = np.isnan(numbers.data if sparse.issparse(numbers) else numbers).any()
-        if missing and not get_tags(self.estimator_).input_tags.allow_nan:
-            warnings.warn(
-                "Missing entries of X were taken as their columns' medians.", UserWarning, stacklevel=3
-            )
-            return getattr(self.estimator_, method)(self._filled(X, numbers))
-        return getattr(self.estimator_, method)(X if self._by_name else numbers)
+        ask = getattr(self.estimator_, method)
+        with unless_gaps_are_refused() if has_gaps(numbers) else nullcontext():
+            return ask(X if self._by_name else numbers)
+        warnings.warn("Missing entries of X were taken as their columns' medians.", UserWarning, stacklevel=3)
+        return ask(self._filled(X, numbers))
 
     def _filled(self, X: Any, numbers: Any) -> Any:
-        """Rows with a missing entry are left out of a fit, but each row to predict needs an answer."""
-        medians = self._filter.inputs.centre
+        """For an estimator that refuses NaN. Its fit leaves such rows out, but each here needs an answer."""
+        medians = self._filter.inputs.centre[: self.n_features_in_]
         if sparse.issparse(numbers):
             filled = numbers.copy()
             filled.data = np.where(np.isnan(filled.data), medians[filled.indices], filled.data)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import TruncatedSVD
+from sklearn.impute import SimpleImputer
 from sklearn.tree import DecisionTreeClassifier
 
 from tamis._core.arrays import Floats, Ints, Mask
@@ -21,6 +22,28 @@ REGIONS = 16  # a source of 100 rows has a handful in each, and about one in the
 LEAF_ROWS = 40  # a leaf's share of a class is then known to within 0.08
 LEVELS = 255  # the bins of scikit-learn's boosted trees
 REACH = 5  # standardised features are cut off here, so that no wild row makes a gradient
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """Shows the reference a missing entry as its column's median, with a further column that marks it."""
+
+    imputer: Any  # None if nothing was missing
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+        return cls(imputer.set_output(transform="default").fit(X) if has_gaps(X) else None)
+
+    def filled(self, X: Any) -> Any:
+        if self.imputer is None:
+            return X
+        filled = self.imputer.transform(X)
+        return sparse.csr_array(filled) if sparse.issparse(filled) else filled
+
+    def names(self, names: Sequence[str]) -> list[str]:
+        marked = self.imputer.indicator_.features_ if self.imputer else []
+        return [*names, *(f"missing({names[j]})" for j in marked)]
 
 
 @dataclass(frozen=True)
@@ -69,6 +92,10 @@ class Inputs:
         leaves = np.cumsum(self.tree.tree_.children_left < 0) - 1
         region = leaves[self.tree.apply(features.astype(np.float32), check_input=False)]
         return View(scaled, features, fingerprints(scaled, rows) < 0.5, region, self.region_names)
+
+
+def has_gaps(X: Any) -> bool:
+    return bool(np.isnan(X.data if sparse.issparse(X) else X).any())
 
 
 def sample_size(X: Any) -> int:

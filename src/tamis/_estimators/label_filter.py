@@ -13,7 +13,7 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._core.verdict import screen
-from tamis._estimators.inputs import Inputs, sample_size
+from tamis._estimators.inputs import Gaps, Inputs, sample_size
 from tamis._estimators.reference import Reference
 from tamis._methods.labelling.findings import LabelFinder
 from tamis._methods.labelling.gradients import Gradients
@@ -36,6 +36,7 @@ class LabelFilter:
     """
 
     audit: Audit
+    gaps: Gaps
     inputs: Inputs
     reference: Reference
     gradients: Gradients
@@ -55,6 +56,8 @@ class LabelFilter:
         trusted, excluded = rules.overrides(rows.cells.ids)
         if not rows.cells.n_rows[~excluded].any():
             raise InputError("Every source with rows is excluded. Leave at least one in.")
+        gaps = Gaps.of(X)
+        X, names = gaps.filled(X), gaps.names(names)
         sample, weights = draw_evenly(X, rows, sample_size(X), trusted, excluded)
         pilot = replace(rows, repeats=None).take(sample)
         labels = pilot.values[:, -1]
@@ -75,12 +78,12 @@ class LabelFilter:
         if np.average(np.abs(found - trust)[pilot.source], weights=weights) > MATERIAL:
             reference, heard = learn(found)
         gradients = Gradients.of(rows, reference.forecast(view), (sample, heard))
-        return cls(
-            sift(LabelFinder(gradients, classes), rows.cells, rules), inputs, reference, gradients, classes
-        )
+        audit = sift(LabelFinder(gradients, classes), rows.cells, rules)
+        return cls(audit, gaps, inputs, reference, gradients, classes)
 
     def screen(self, X: Any, rows: Rows, rules: Rules) -> Audit:
-        new = Gradients.of(rows, self.reference.forecast(self.inputs.read(X, rows)), self.gradients.scale)
+        view = self.inputs.read(self.gaps.filled(X), rows)
+        new = Gradients.of(rows, self.reference.forecast(view), self.gradients.scale)
         return screen(LabelFinder(self.gradients.join(new), self.classes), self.audit, rows.cells, rules)
 
 

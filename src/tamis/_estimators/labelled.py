@@ -18,17 +18,27 @@ from tamis._core.labels import MISSING, as_labels, encode, locate
 from tamis._core.rules import listed
 from tamis._core.tables import Rows
 from tamis._estimators.base import SourceEstimator, per_row
+from tamis._estimators.inputs import has_gaps
+from tamis._estimators.training import unless_gaps_are_refused
 
 
 class SourceClassifier(ClassifierMixin, SourceEstimator):
     """Rows hold codes into their ``categories``; the features travel beside them, as they may be sparse."""
 
     _filter: Any
+    _may_keep_gaps = _keeps_gaps = False  # rows with missing features: in any fit, and in this one
 
     def fit(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Self:
         """Fits labels of any kind. ``counts`` repeats rows; sources are compared within ``strata``."""
         numbers = self._matrix(X, reset=True)
-        rows, usable = self._labelled(numbers, y, sources, counts, strata)
+        self._keeps_gaps = self._may_keep_gaps and has_gaps(numbers)
+        if self._keeps_gaps:
+            with unless_gaps_are_refused():
+                return self._fit_usable(X, numbers, *self._labelled(numbers, y, sources, counts, strata))
+            self._keeps_gaps = False
+        return self._fit_usable(X, numbers, *self._labelled(numbers, y, sources, counts, strata))
+
+    def _fit_usable(self, X: Any, numbers: Any, rows: Rows, usable: Ints | slice) -> Self:
         named = X if hasattr(self, "feature_names_in_") else None
         if not isinstance(usable, slice):
             numbers, named = numbers[usable], None if named is None else _safe_indexing(named, usable)
@@ -55,7 +65,7 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
     def _fit_table(self, rows: Rows, features: Sequence[str]) -> Self:
         """From rows of features with the label's code last."""
         X = self._matrix(rows.values[:, :-1], reset=True)
-        self.feature_names_in_ = np.array(features, dtype=object)
+        self.feature_names_in_, self._keeps_gaps = np.array(features, dtype=object), False
         return self._fit_rows(X, replace(rows, values=rows.values[:, -1:].astype(np.intp)))
 
     def screen(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
@@ -80,7 +90,7 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
         if getattr(y, "ndim", 1) == 2 and y.shape[1] == 1:
             y = column_or_1d(y, warn=True)
         classes, codes = encode(per_row(as_labels(y, "y"), "y", X.shape[0]))
-        faults = {"no value": ~_is_finite(X), "no label": codes == MISSING}
+        faults = {"no value": _unusable(X, self._keeps_gaps), "no label": codes == MISSING}
         sources, strata, repeats = self._beside(X.shape[0], sources, counts, strata)
         cells, cell, usable = group(sources, strata, repeats, faults)
         left, codes = encode(codes[usable])
@@ -131,8 +141,8 @@ def _recoded(rows: Rows, classes: Labels) -> Rows:
     return replace(rows, values=places[rows.values], categories=classes)
 
 
-def _is_finite(X: Any) -> Any:
-    if not sparse.issparse(X):
-        return np.isfinite(X).all(axis=1)
-    faults = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), side="right") - 1
-    return np.bincount(faults, minlength=X.shape[0]) == 0
+def _unusable(X: Any, keeps_gaps: bool) -> Any:
+    entries = X.data if sparse.issparse(X) else X
+    faults = np.flatnonzero(np.isinf(entries) if keeps_gaps else ~np.isfinite(entries))
+    rows = np.searchsorted(X.indptr, faults, side="right") - 1 if sparse.issparse(X) else faults // X.shape[1]
+    return np.bincount(rows, minlength=X.shape[0]) > 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -93,10 +93,10 @@ class Reference:
 
 def _losses(scores: Floats, log_rates: Floats, labels: Ints, weights: Floats) -> Floats:
     """The log loss at each temperature."""
-    own = labels, np.arange(len(labels))
-    return np.array(
-        [-weights @ log_softmax(log_rates[:, None] + t * scores, axis=0)[own] for t in TEMPERATURES]
-    )
+    below = scores - scores.max(axis=0)  # so that no exponential overflows
+    own = weights @ below[labels, np.arange(len(labels))]
+    totals = [weights @ np.log(np.exp(log_rates) @ np.exp(t * below)) for t in TEMPERATURES]
+    return totals - TEMPERATURES * own - weights @ log_rates[labels]
 
 
 def _halves(view: View) -> list[Ints]:

@@ -1,5 +1,7 @@
 """Fits the user's classifier with weights, whether or not it takes them."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +13,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from tamis._core.arrays import Floats, Labels
+from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.audit import Audit
 from tamis._core.fit import Fit
 from tamis._core.shares import dense
 from tamis._core.tables import Rows
+from tamis._estimators.inputs import Gaps
 from tamis._methods.labelling.logistic import logistic_influence
 from tamis._methods.labelling.sampling import draw, fingerprints
 
@@ -36,11 +39,12 @@ class Training:
         if (weights == 1).all():
             return clone(estimator).fit(self.given, self.y)
         keyword = weight_keyword(estimator)
-        taken = (
-            np.flatnonzero(weights) if keyword else np.sort(draw(fingerprints(self.X, self.rows), weights))
-        )
+        taken = np.flatnonzero(weights) if keyword else self._drawn(weights)
         extra = {keyword: weights[taken]} if keyword and (weights[taken] != 1).any() else {}
         return clone(estimator).fit(_safe_indexing(self.given, taken), self.y[taken], **extra)
+
+    def _drawn(self, weights: Floats) -> Ints:
+        return np.sort(draw(fingerprints(Gaps.of(self.X).filled(self.X), self.rows), weights))
 
     def coefficients(self, model: Any, pooled: Any, audit: Audit, weights: Floats) -> Fit | None:
         """A logistic model's coefficients with each source's influence on them; None for any other model."""
@@ -67,11 +71,20 @@ def weight_keyword(estimator: Any) -> str | None:
     """The keyword by which ``fit`` takes row weights, if it does."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
-        # Under metadata routing a pipeline takes only what its steps have asked for, which is the user's to
-        # say.
+        # Under metadata routing a pipeline takes only what the user has had its steps ask for.
         inner = None if get_config()["enable_metadata_routing"] else weight_keyword(last)
         return inner and f"{name}__{inner}"
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+@contextmanager
+def unless_gaps_are_refused() -> Generator[None]:
+    """Leaves the block if an estimator stops at NaN. Tags cannot tell: a pipeline's ignore its imputer."""
+    try:
+        yield
+    except ValueError as error:
+        if "NaN" not in str(error):
+            raise
 
 
 def is_plain_logistic(estimator: Any) -> bool:

@@ -16,12 +16,9 @@ from tamis._methods.labelling.gradients import Gradients
 
 VOUCHED = np.log(20)  # inputs that are 20 times likelier given the one label than regardless of it
 UPPER = 2 / 3  # the quantile that, with the median, gives the honest spread of distances
-MISFIT = (
-    0.1  # the reference's error in a chance of one half is taken to be 0.05, a tenth of a row's deviation
-)
-LEAST_EXPOSURE = (
-    0.05  # under this share of the typical noise, a few rows make a gradient, which is far from normal
-)
+MISFIT = 0.1  # the reference's error in a chance of one half is taken as 0.05, a tenth of a row's deviation
+LEAST_EXPOSURE = 0.05  # under this share of the typical noise, a few rows make a gradient, far from normal
+STRAYS = 1 / 20  # a source gives one label, bar slips, if it gives the rest this rarely beside its peers
 
 
 @dataclass(frozen=True)
@@ -97,12 +94,14 @@ class LabelFinder:
     def _base_rate(self, trust: Floats, oddness: Floats) -> Iterator[Finding]:
         """Tests the two kinds of source whose own base rates would explain any labels away. Others get 0.
 
-        One gives a single label, to inputs that do not look like that class. The other dwells on unusual
-        inputs, and labels them worse than a guess would.
+        One all but always gives one label, to inputs that do not look like that class. The other dwells on
+        unusual inputs, and labels them worse than a guess would.
         """
         cells, (seen, expected) = self.gradients.cells, self.gradients.totals.transpose(1, 0, 2)
         likeness = cells.total(self.gradients.likeness)
-        alone = (np.count_nonzero(cells.total(seen), axis=1) == 1) & (cells.n_rows > 1)
+        favourite = np.arange(len(trust)), cells.total(seen).argmax(axis=1)
+        strays, due = (cells.n_rows - cells.total(part)[favourite] for part in (seen, expected))
+        alone = (strays <= STRAYS * due) & (cells.n_rows > 1)
         contrary = (oddness > 0.5) & (likeness < -VOUCHED)
         if not (tested := alone & (likeness < VOUCHED) | contrary).any():
             return

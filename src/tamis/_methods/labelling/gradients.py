@@ -51,9 +51,7 @@ class Gradients:
     scale: Scale
     region_names: list[str]
     means: Floats  # of the rows' gradients, whitened
-    exposure: (
-        Floats  # the rows' summed variances, where a typical row has 1: in the noisy coordinates, and in all
-    )
+    exposure: Floats  # the rows' summed variances (a typical row's is 1): in noisy coordinates, and in all
     slope: Floats  # towards more confident predictions: the gradient, its information and its variance
     hits: Floats  # the labels that are the likeliest class: seen, expected and their variance
     totals: Floats  # the labels of each class: seen, and expected before any change of base rates

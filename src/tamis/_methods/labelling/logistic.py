@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, row_blocks
 from tamis._core.cells import membership
 from tamis._core.peers import ratio
 
@@ -26,7 +26,8 @@ def logistic_influence(
     hessian = np.zeros((k, d, k, d))
     for a, b in zip(*np.triu_indices(k), strict=True):
         curvature = weights * chances[:, a] * ((a == b) - chances[:, b])
-        hessian[a, :, b] = hessian[b, :, a] = (X.T * curvature) @ X
+        blocks = ((X[rows].T * curvature[rows]) @ X[rows] for rows in row_blocks(*X.shape))
+        hessian[a, :, b] = hessian[b, :, a] = sum(blocks)
     hessian = hessian.reshape(k * d, -1) + np.diag(np.tile(penalty, k))
     sums = np.hstack([membership(source, n_sources, weights * r) @ X for r in residuals.T])
     share = np.bincount(source, weights, n_sources)[:, None] / weights.sum()
