@@ -55,7 +55,7 @@ class Header:
         known = {folded(known): known for known in self.names if known}
         close = difflib.get_close_matches(folded(name), known, n=1)
         hint = f"Did you mean {quoted(known[close[0]])}?" if close else "Name one of those."
-        if not close and len(self.missing) > 1:
+        if len(self.missing) > 1:
             hint += " If they look wrong, give --delimiter or --encoding."
         columns = listed(list(known.values()))
         return f"{quoted(path.name)} has no column {quoted(name)}. Its columns are {columns}. {hint}"

@@ -85,7 +85,10 @@ def parse(
                 f"{quoted(example.text)} {where(example.column, example.text)} is not a number with a "
                 f"decimal {_MARKS[mark]}. Write all numbers in one way, and give --decimal if need be."
             )
-    parts = [_number(column.role, mark) if column in written else column.role for column in columns]
+    coded = bool(options.blank)
+    parts = [
+        _number(column.role, mark, coded=coded) if column in written else column.role for column in columns
+    ]
     return cells.project(", ".join(parts)), mark
 
 
@@ -147,10 +150,20 @@ def _pattern(mark: str) -> str:
     return rf"(?i)[+-]?({whole}([{mark}]\d*)?|[{mark}]\d+)(e[+-]?\d+)?|true|false"
 
 
-def _number(x: str, mark: str) -> str:
-    plain = f"translate({_tidy(x)}, '{mark}{_other(mark)} ''', '.')"
+def _number(x: str, mark: str, *, coded: bool) -> str:
+    """A code for "missing" is matched by value too, so that -999 covers -999,0 and -999.000."""
+    plain = _plain(_tidy(x), mark)
     value = f"coalesce(TRY_CAST({plain} AS DOUBLE), TRY_CAST({plain} AS BOOLEAN)::DOUBLE)"
-    return f"CASE WHEN {_is_blank(x)} THEN NULL WHEN {x}_text IS NULL THEN {x} ELSE {value} END AS {x}"
+    number = f"CASE WHEN {_is_blank(x)} THEN NULL WHEN {x}_text IS NULL THEN {x} ELSE {value} END"
+    if not coded:
+        return f"{number} AS {x}"
+    code = f"coalesce(TRY_CAST(word AS DOUBLE), TRY_CAST({_plain('word', mark)} AS DOUBLE))"
+    is_code = f"list_contains(list_transform(blanks, lambda word: {code}), {number})"
+    return f"CASE WHEN {is_code} THEN NULL ELSE {number} END AS {x}"
+
+
+def _plain(text: str, mark: str) -> str:
+    return f"translate({text}, '{mark}{_other(mark)} ''', '.')"
 
 
 def _other(mark: str) -> str:

@@ -13,7 +13,8 @@ from tamis._frames import LeftOut
 # Besides white space: the padding of fixed-width exports, and marks that take no room.
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 _TOTAL = re.compile(
-    r"((.+ |sub-?)?totals?( général| general)?|totale|totaal|sum|summe|gesamt(ergebnis)?|average|overall):?",
+    r"((.+ |sub-?)?totals?( général| general)?|totale|totaal|sum|summe|gesamt(ergebnis)?"
+    r"|average|mean|overall)( \(.*\))?:?",
     re.IGNORECASE,
 )
 _QUOTED_CHARACTERS = 60
