@@ -93,6 +93,21 @@ def test_an_atom_stays_narrow_and_a_void_stays_empty():
     assert np.diff(model.cdf([-0.01, 0.01, 99.9])) == pytest.approx([np.mean(NORMAL < 0), 0], abs=0.002)
 
 
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param(np.where(NORMAL < 0.8, 0, np.exp(7 + NORMAL)), id="mostly zeros"),
+        pytest.param(np.floor(np.abs(2 * NORMAL)), id="counts"),
+        pytest.param(np.array([5, 9.99, 20, 100])[np.digitize(NORMAL, [-1, 0.3, 1])], id="prices"),
+    ],
+)
+def test_a_quantile_among_repeats_is_the_recorded_value(values):
+    model, levels = fit(values), [0, 0.05, 0.25, 0.5, 0.75]
+    wanted = np.quantile(values, levels, method="inverted_cdf").tolist()
+    assert model.quantile(levels).tolist() == model.pooled_.quantile(levels).tolist() == wanted
+    assert model.sample(1000).min() == values.min()
+
+
 def test_bad_sources_leave_no_mark_on_the_pieces():
     values = np.where(SOURCES < 10, 20 + 2 * NORMAL, np.rint(3 * NORMAL))
     alone = RobustDensity().fit(values[SOURCES >= 10], sources=SOURCES[SOURCES >= 10])
@@ -122,6 +137,33 @@ def test_a_stuck_source_shows_among_very_different_ones():
     audit = fit(values).audit_
     assert flagged(audit) == [7]
     assert audit.reason[7].startswith("100% of 200 rows")
+
+
+@pytest.mark.parametrize("n_rows", [10, 20])
+def test_a_large_stuck_bloc_of_small_sources_goes_and_the_others_stay(n_rows):
+    sources = np.repeat(np.arange(300), n_rows)
+    values = np.where(sources < 126, 0.7, NORMAL[: len(sources)])
+    trust = RobustDensity(0).fit(values, sources=sources).audit_.trust
+    assert trust[:126].mean() < 0.01
+    assert trust[126:].mean() > 0.98
+
+
+@pytest.mark.parametrize("code", [9999, -999])
+def test_an_error_code_in_a_few_rows_shows_among_very_different_sources(code):
+    honest = NORMAL + np.random.default_rng(1).normal(size=40)[SOURCES]
+    model = fit(np.where((SOURCES < 4) & (np.arange(len(SOURCES)) % 20 == 0), code, honest), degree=0)
+    assert flagged(model.audit_) == [0, 1, 2, 3]
+    assert model.audit_.reason[0].startswith("5% of 200 rows")
+    assert np.abs(model.pieces_.x).max() < 10
+
+
+def test_heavy_tails_are_no_error_code():
+    alarms = 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        values = rng.standard_cauchy(len(SOURCES)) * rng.lognormal(0, 0.3, 40)[SOURCES]
+        alarms += robust_density(Rows.of_numbers(values[:, None], SOURCES), Rules()).audit.flagged.any()
+    assert alarms <= 3
 
 
 def test_a_giant_neither_places_the_bins_nor_owns_the_estimate():

@@ -31,6 +31,7 @@ class Spread:
 
     values: Floats
     below: Floats
+    repeated: Mask
 
     @classmethod
     def of(cls, rows: Rows, sources: Mask | None = None, column: int = 0) -> Self:
@@ -43,12 +44,13 @@ class Spread:
             values, weights = values[kept], weights[kept]
         # Sorting values is many times faster than ranking them, so only odd weights are looked up.
         distinct, mass = np.unique(values, return_counts=True)
+        repeated = mass > 1
         if (odd := weights != 1).any():
-            repeated, code = np.unique(values[odd], return_inverse=True)
+            weighted, code = np.unique(values[odd], return_inverse=True)
             mass = mass.astype(float)
-            mass[np.searchsorted(distinct, repeated)] += np.bincount(code, weights[odd] - 1)
+            mass[np.searchsorted(distinct, weighted)] += np.bincount(code, weights[odd] - 1)
         below = np.cumsum(mass)
-        return cls(distinct, below / below[-1])
+        return cls(distinct, below / below[-1], repeated | (mass > 1))
 
     def places(self, levels: Floats | list[float]) -> Ints:
         """Where the quantiles stand among the values. The nudge keeps rounding from deciding ties."""
@@ -58,7 +60,13 @@ class Spread:
         """The values strictly between two bounds."""
         start, stop = np.searchsorted(self.values, low, side="right"), np.searchsorted(self.values, high)
         below = self.below[start:stop] - (self.below[start - 1] if start else 0)
-        return type(self)(self.values[start:stop], below / below[-1:])
+        return type(self)(self.values[start:stop], below / below[-1:], self.repeated[start:stop])
+
+    def recorded(self, edges: Floats) -> Floats:
+        """For each bin that holds just one value, and that more than once, the value. NaN for others."""
+        places = np.searchsorted(self.values, edges)
+        first = places[:-1].clip(max=len(self.values) - 1)
+        return np.where((np.diff(places) == 1) & self.repeated[first], self.values[first], np.nan)
 
     def edges(self, n_bins: int = FINE_BINS) -> Floats:
         """Edges of bins of about equal mass, finer in the tails, that enclose all the values.

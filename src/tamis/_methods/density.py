@@ -97,7 +97,8 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
 
     # The final bins come from the kept sources alone, so that the others leave no mark on the pieces.
     kept = audit.trust >= audit.trust.max() / 2
-    fine_edges = edges if kept[everyone].all() else _edges(fence, Spread.of(rows, kept), n_bins)
+    kept_spread = spread if kept[everyone].all() else Spread.of(rows, kept)
+    fine_edges = edges if kept_spread is spread else _edges(fence, kept_spread, n_bins)
     fine = counts if fine_edges is edges else table.binned(fine_edges)
     grid, shares = _on_grid(fine, fine_edges, audit)
     estimate = np.cumsum(shares.estimate)[:-1]
@@ -107,8 +108,8 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
         audit=_count_strays(audit, counts),
         influence=np.cumsum(shares.influence.toarray(), axis=1)[:, :-1] - estimate,
         grid=grid,
-        density=_density(fine, fine_edges, audit.weight, kept, int(degree), fence),
-        pooled_density=_density(counts, edges, cells.n_rows, everyone, int(degree), fence),
+        density=_density(fine, fine_edges, kept_spread, audit.weight, kept, int(degree), fence),
+        pooled_density=_density(counts, edges, spread, cells.n_rows, everyone, int(degree), fence),
         shares=shares,
         edges=edges,
         counts=counts,
@@ -133,12 +134,13 @@ def _edges(fence: Fence, spread: Spread, n_bins: int) -> Floats:
 
 
 def _finder(counts: Counts, edges: Floats, trust: Floats, rules: Rules) -> Finder:
-    intervals, faults = binned_finder(counts, edges, trust, rules.identical), Faults(counts, edges)
+    intervals, faults = binned_finder(counts, edges, trust, rules.identical), Faults(counts, edges, trust)
 
     def find(trust: Floats, suspects: Floats | None) -> Iterable[Finding]:
         if suspects is not None:
             return intervals(trust, suspects)
-        return chain(faults.impossible(trust), intervals(trust, None), faults.stuck(trust))
+        # Plain faults go first: a bloc of them blurs the level and the intervals, and honest sources pay.
+        return chain(faults(trust), intervals(trust, None))
 
     return find
 
@@ -160,13 +162,12 @@ def _on_grid(counts: Counts, edges: Floats, audit: Audit) -> tuple[Floats, Share
 
 
 def _density(
-    counts: Counts, edges: Floats, weights: Floats, kept: Mask, degree: int, fence: Fence
+    counts: Counts, edges: Floats, spread: Spread, weights: Floats, kept: Mask, degree: int, fence: Fence
 ) -> Density:
     """Of the weighted sources, over the range of the kept ones."""
     occupied = np.flatnonzero(column_mass(counts, 1.0 * kept)[1:-1])
     first, stop = occupied[0], occupied[-1] + 1
     # Kish's effective number of rows, which decides how many pieces the data can pay for.
     n_rows = weights.sum() / ratio(weights**2, counts.cells.n_rows).sum()
-    return Density(
-        edges[first : stop + 1], n_rows * column_mass(counts, weights)[1:-1][first:stop], degree, fence.unit
-    )
+    edges, mass = edges[first : stop + 1], column_mass(counts, weights)[1:-1][first:stop]
+    return Density(edges, n_rows * mass, spread.recorded(edges), degree, fence.unit)

@@ -50,8 +50,12 @@ def interval_finder(
 
 def binned_finder(counts: Counts, edges: Floats, trust: Floats, identical: bool) -> "Intervals":
     """The interval finder for counts from `Table.binned`."""
-    middles = np.r_[edges[0], edges[:-1] / 2 + edges[1:] / 2, edges[-1]]
-    return interval_finder(replace(counts, categories=middles), between_edges(edges), trust, identical)
+    return interval_finder(replace(counts, categories=middles(edges)), between_edges(edges), trust, identical)
+
+
+def middles(edges: Floats) -> Floats:
+    """A position for each column of `Table.binned`."""
+    return np.r_[edges[0], edges[:-1] / 2 + edges[1:] / 2, edges[-1]]
 
 
 @dataclass(frozen=True)
@@ -120,9 +124,9 @@ def runs(mass: Floats, n_runs: int) -> Ints:
     """For each column, which of about ``n_runs`` stretches of equal mass it belongs to."""
     if len(mass) <= n_runs:
         return np.arange(len(mass))
-    middles = (np.cumsum(mass) - mass / 2) / mass.sum()
+    ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
     # The nudge keeps rounding from deciding where a column that sits on a boundary goes.
-    return np.unique(np.minimum(np.floor(middles * n_runs + 1e-9), n_runs - 1), return_inverse=True)[1]
+    return np.unique(np.minimum(np.floor(ranks * n_runs + 1e-9), n_runs - 1), return_inverse=True)[1]
 
 
 def merged(counts: Counts, group: Ints) -> Counts:

@@ -24,6 +24,7 @@ class Density:
 
     edges: Floats
     counts: Floats
+    recorded: Floats  # the one value that all of a bin's rows have, or NaN
     degree: int
     unit: float  # a power of two: working in it is exact, and keeps high powers in range
 
@@ -39,7 +40,16 @@ class Density:
         return np.where(x >= self.edges[-1], 1.0, self._area(self._clip(x)).clip(0, 1))[()]
 
     def quantile(self, levels: Any) -> Floats:
-        """The value with each of these shares below it."""
+        """The value with each of these shares below it.
+
+        Among rows of one repeated value it is that value, and not a point of the interval that stands for it.
+        """
+        points = self.inverse(levels)
+        recorded = self.recorded[np.searchsorted(self.edges[1:-1], points)]
+        return np.where(np.isnan(recorded), points, recorded)[()]
+
+    def inverse(self, levels: Any) -> Floats:
+        """The points at which the cdf reaches these levels."""
         levels = _points(levels, "levels")
         if not ((levels >= 0) & (levels <= 1)).all():
             raise InputError("Quantile levels must lie between 0 and 1, such as 0.5 for the median.")
