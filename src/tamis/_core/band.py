@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 from tamis._core.arrays import Floats, Mask, median
 from tamis._core.finding import Finding
 
-MEDIAN_SQUARE = 0.4549  # of a standard normal
+QUARTILE = 0.6745  # of the standard normal law, and so its median absolute deviation
 TRACY_WIDOM_99 = 2.02  # the 99th percentile of the top eigenvalue of noise, in its own scale
 UNREMARKABLE = 2.5  # no test here rejects under this many deviations, so such p-values are not worked out
 LENIENCE = 2  # degrees of freedom lent to the band for weighing, never flagging: else a few can expel nobody
@@ -161,5 +161,5 @@ class Reading:
 
     def _median_band(self, anchors: Floats, weights: Floats) -> Band:
         centre = median(self.deviation, anchors)
-        excess = median((self.deviation - centre) ** 2 / MEDIAN_SQUARE - self.noise, weights)
+        excess = median((self.deviation - centre) ** 2 / QUARTILE**2 - self.noise, weights)
         return Band(centre, 0.0 if self.identical else max(excess, 0), weights)

@@ -46,7 +46,7 @@ def _filter_to_majority(judge: Judge, start: Outcome) -> Outcome:
     """Filters, unless the sources are many cohorts and what is left would be just one of them."""
     floor = NO_MAJORITY * start.trust.sum()
     outcome = _filter(judge, replace(start, least=floor, groups=[]))
-    leaders = outcome.trust @ (1 - outcome.tie[1]) if outcome.tie else outcome.trust.sum()
+    leaders = np.minimum(outcome.trust, 1 - outcome.tie[1]).sum() if outcome.tie else outcome.trust.sum()
     if outcome.bounded or (outcome.groups and leaders < floor):
         return replace(start, cohorts=True)
     return (

@@ -102,7 +102,9 @@ class Comparison:
         freedom = expected_deviance(chances, self.strata, 1 / (noise + excess))
         dimensions = float(np.average(freedom, weights=self.trust * self.cells.voice))
         spectrum = Spectrum(residuals, squares, self.peers.noise, dimensions, self.trust, self.cells.voice)
-        yield distance_finding(spectrum.distances(), freedom, partial(excess_words, self))
+        yield distance_finding(
+            spectrum.distances(), freedom, partial(excess_words, self), spectrum.slack(self.cells)
+        )
 
     def _novelty(self) -> Iterator[Finding]:
         """Each source's share of values that no other trusted source reports, which merging would hide."""

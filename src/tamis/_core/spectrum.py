@@ -8,6 +8,7 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints, row_blocks
 from tamis._core.band import effective_count, noise_edge
+from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
 
@@ -80,6 +81,11 @@ class Spectrum:
             np.maximum(self.squares - along.sum(axis=1), 0), self.noise + self.excess + self.doubt
         )
 
+    def slack(self, cells: Cells) -> Floats:
+        """How many times too small `distances` may be, since it is generous to large sources."""
+        least = self.noise * ratio(cells.capped, cells.n_rows) + max(self.excess - self.doubt, 0)
+        return ratio(self.noise + self.excess + self.doubt, least)
+
     def _count_loud(self, values: Floats, trace: float, count: float) -> tuple[int, float]:
         """How many axes stand out from those after them, and the variance that the rest share."""
         for taken, value in enumerate(values):
@@ -102,12 +108,15 @@ class Spectrum:
             yield Direction(vector / length, (self.cloud @ vector - own_pull) / length, 1, None)
 
 
-def distance_finding(distances: Floats, freedom: Floats, describe: Callable[[Ints], list[str]]) -> Finding:
+def distance_finding(
+    distances: Floats, freedom: Floats, describe: Callable[[Ints], list[str]], slack: Floats | float = 1
+) -> Finding:
     """Chi-squared distances, made normal by their cube root. Zero ``freedom`` means no evidence.
 
     This finds sources that each err in their own way, and forgeries that vary less than sampling allows.
     """
     variance = ratio(2 / 9, freedom)
+    distances = np.maximum(distances, np.minimum(distances * slack, freedom))
 
     def explain(sources: Ints) -> list[str]:
         return [
@@ -126,7 +135,7 @@ def distance_finding(distances: Floats, freedom: Floats, describe: Callable[[Int
 
 def top_axes(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
     """Leading eigenvalues and eigenvectors of a symmetric matrix, given its product with columns."""
-    basis, images = (np.eye(size), times(np.eye(size))) if size <= DENSE else _krylov(times, size)
+    basis, images = (np.eye(size), times(np.eye(size))) if size <= DENSE else krylov(times, size)
     values, vectors = np.linalg.eigh(basis.T @ images)
     most = size if size <= DENSE else LANCZOS_STEPS // 3  # later Ritz pairs have not converged
     axes = basis @ vectors[:, ::-1][:, :most]
@@ -134,7 +143,7 @@ def top_axes(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floa
     return values[::-1][:most], axes * np.where(np.sqrt(np.arange(size) + 2) @ axes < 0, -1, 1)
 
 
-def _krylov(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+def krylov(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
     """A fixed number of steps from a fixed start: loud axes converge, and the cost stays linear."""
     basis, images = np.zeros((2, LANCZOS_STEPS, size))
     vector = np.random.default_rng(0).normal(size=size)

@@ -41,7 +41,10 @@ def vector_findings(
         )
     if suspects is None and gaps.shape[1] > 1:
         yield distance_finding(
-            spectrum.distances(), gaps.shape[1] * 1.0 * np.isfinite(noise), wording(None)[1]
+            spectrum.distances(),
+            gaps.shape[1] * 1.0 * np.isfinite(noise),
+            wording(None)[1],
+            spectrum.slack(cells),
         )
 
 

@@ -9,8 +9,9 @@ from tamis._core.arrays import Floats
 from tamis._core.audit import Audit
 from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.tables import Rows, Table, as_numbers
+from tamis._core.whitening import whitener
 from tamis._estimators.mean import VectorEstimator
-from tamis._methods.covariance import inverse_root, robust_covariance, screen_covariance
+from tamis._methods.covariance import robust_covariance, screen_covariance
 
 
 class RobustCovariance(VectorEstimator):
@@ -79,7 +80,7 @@ class RobustCovariance(VectorEstimator):
 
     def _fit_table(self, table: Table) -> Self:
         self._keep(fit := robust_covariance(table, self._rules(), self._names()))
-        self.location_, self.covariance_, self._root = fit.location, fit.estimate, inverse_root(fit.estimate)
+        self.location_, self.covariance_, self._root = fit.location, fit.estimate, whitener(fit.estimate)
         self.precision_ = self._root @ self._root.T
         for stale in ("dist_", "support_"):
             vars(self).pop(stale, None)

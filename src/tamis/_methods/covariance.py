@@ -16,6 +16,7 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
 from tamis._core.verdict import screen
+from tamis._core.whitening import whitener
 from tamis._methods.mean import (
     Names,
     by_source,
@@ -33,7 +34,6 @@ from tamis._methods.within import Within
 MOST_ENTRIES = 2**27  # in the matrices that are held at once: a gigabyte
 JUMP = 1.0  # one rare row can change a source's standard deviation by about the typical one
 WILD = 10  # times the median source's variance; beyond it a source has no part in the whitening
-NULL = 1e-12  # of the largest correlation eigenvalue; less is rounding, as between repeated columns
 
 
 @dataclass(frozen=True)
@@ -91,15 +91,6 @@ def screen_covariance(fit: CovarianceFit, new: Rows, rules: Rules) -> Audit:
         old, extra = _with_scatter(old), _with_scatter(extra)
     finder = _finder(old.join(extra), fitted_reference(fit, new.cells), fit.names, has_spread(old))
     return screen(finder, fit.audit, new.cells, rules)
-
-
-def inverse_root(covariance: Floats) -> Floats:
-    """A matrix that whitens rows, less the directions without variance. Units play no part in that choice."""
-    spreads = np.sqrt(np.diag(covariance))
-    spreads = np.where(spreads > 0, spreads, np.inf)[:, None]
-    variances, axes = np.linalg.eigh(covariance / spreads / spreads.T)
-    live = variances > NULL * variances[-1]
-    return axes[:, live] / np.sqrt(variances[live]) / spreads
 
 
 def _moments(table: Table) -> Moments:
@@ -187,7 +178,7 @@ def _white_products(moments: Moments, reference: Mask) -> Floats:
         products = np.nan_to_num(products / unit / unit[:, None], nan=FARTHEST).clip(-FARTHEST, FARTHEST)
     sizes = np.einsum("cjj->c", products)
     weights = counted * cells.share_out(cells.voice) * (sizes <= WILD * np.median(sizes[counted]))
-    root = inverse_root(np.tensordot(weights / weights.sum(), products, 1))
+    root = whitener(np.tensordot(weights / weights.sum(), products, 1))
     white = (root.T @ products @ root).reshape(len(products), -1)
     white = by_source(cells, white)
     white = white.reshape(cells.n_sources, *[root.shape[1]] * 2)

@@ -13,6 +13,7 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.peers import Peers, ratio
 from tamis._core.tables import Moments, Rows
 from tamis._core.vectors import vector_findings
+from tamis._core.whitening import correlation_axes
 from tamis._methods.points.gaps import ABOVE, honest_range
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread, standardise
 
@@ -111,9 +112,8 @@ def _whiten(scores: Floats, covariance: Floats) -> Floats:
     """Leaves out the directions in which neither rows nor sources vary, as between repeated columns."""
     variances = covariance
     if covariance.ndim == 2:
-        spreads = np.sqrt(np.maximum(np.diag(covariance), 1))
-        variances, axes = np.linalg.eigh(covariance / spreads / spreads[:, None])
-        scores = scores / spreads @ axes
+        variances, axes = correlation_axes(covariance, least_variance=1)
+        scores = scores @ axes
     live = (variances > FLOOR) | (np.abs(scores).max(axis=0) > np.sqrt(FLOOR))
     return scores[:, live] / np.sqrt(np.maximum(variances[live], FLOOR))
 

@@ -8,7 +8,8 @@ from tamis._core.arrays import Floats
 from tamis._core.errors import InputError
 from tamis._core.peers import ratio
 from tamis._core.tables import Rows
-from tamis._methods.lines.design import BLOCK, REACH, Design, gram, whitener
+from tamis._core.whitening import whitener
+from tamis._methods.lines.design import BLOCK, REACH, Design, gram
 from tamis._methods.lines.gradients import clipped_line
 
 # Rows that settle the centre, the units and the reference line, none of which needs precision.

@@ -11,7 +11,8 @@ from tamis._core.camps import PURE
 from tamis._core.cells import SEARCH_CAP, Cells
 from tamis._core.peers import ratio
 from tamis._core.spectrum import Spectrum
-from tamis._methods.lines.design import RANK_TOLERANCE, Design, whitener
+from tamis._core.whitening import RANK_TOLERANCE, whitener
+from tamis._methods.lines.design import Design
 from tamis._methods.lines.noise import Noise
 from tamis._methods.lines.strata import within_strata
 

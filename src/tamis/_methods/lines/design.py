@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.whitening import whitener
 
 # Rows handled at a time where a copy of all of them would be needed otherwise.
 BLOCK = 8192
-# Eigenvalues below this share of the largest are rounding in a sum of squares.
-RANK_TOLERANCE = 1e-12
 # Inputs are remote beyond this many typical deviations from the centre, in root mean square.
 REACH = 5
 
@@ -91,15 +90,6 @@ def gram(vectors: Floats, weights: Floats) -> Floats:
         block = vectors[start : start + BLOCK] * roots[start : start + BLOCK, None]
         total += block.T @ block
     return total
-
-
-def whitener(matrix: Floats) -> Floats:
-    """Columns that turn `matrix` into the identity, one for each direction in which it is not zero."""
-    scales = np.sqrt(np.diag(matrix))
-    scales = np.where(scales > 0, scales, np.inf)
-    values, vectors = np.linalg.eigh(matrix / scales / scales[:, None])
-    kept = values > RANK_TOLERANCE * values.max(initial=0)
-    return vectors[:, kept] / np.sqrt(values[kept]) / scales[:, None]
 
 
 def solve(matrix: Floats, vector: Floats) -> Floats:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from tamis._core.arrays import Floats, median
-from tamis._methods.lines.design import REACH, Design, gram, whitener
+from tamis._core.band import QUARTILE
+from tamis._core.whitening import whitener
+from tamis._methods.lines.design import REACH, Design, gram
 
-# The standard deviation of a normal distribution over its median absolute deviation.
-MAD_TO_SD = 1.4826
 # Residuals are clipped at this many robust deviations, which costs 1% of efficiency under normal noise.
 CLIP = 2.0
 # Reweighting converges linearly, and stops once the line moves by less than this share of the clip.
@@ -17,7 +17,7 @@ EXCESS = 1.1
 
 
 def noise_level(design: Design, residuals: Floats) -> float:
-    return max(MAD_TO_SD * median(np.abs(residuals), design.repeats), design.resolution)
+    return max(median(np.abs(residuals), design.repeats) / QUARTILE, design.resolution)
 
 
 def clipped(design: Design, residuals: Floats) -> Floats:

@@ -14,8 +14,9 @@ from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._core.verdict import Outcome, account, screen
+from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis
-from tamis._methods.lines.design import Design, whitener
+from tamis._methods.lines.design import Design
 from tamis._methods.lines.likelihood import Camps, evidence, nearest, posterior
 from tamis._methods.lines.noise import WILD, Noise
 

@@ -15,10 +15,11 @@ from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows, Table
 from tamis._core.verdict import screen
+from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis, basis_of
 from tamis._methods.lines.compact import compact_rows
 from tamis._methods.lines.comparison import Comparison
-from tamis._methods.lines.design import Design, whitener
+from tamis._methods.lines.design import Design
 from tamis._methods.lines.findings import line_findings
 from tamis._methods.lines.wording import Wording
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from tamis._core.arrays import Floats, Mask, quantiles
-from tamis._core.band import noise_edge
+from tamis._core.band import QUARTILE, noise_edge
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
-from tamis._methods.points.gaps import ABOVE, BELOW, NARROWEST, QUARTILE, Limits, honest_range, tamed
+from tamis._methods.points.gaps import ABOVE, BELOW, NARROWEST, Limits, honest_range, tamed
 from tamis._methods.points.geometry import Points, centre_and_spread, standardise
 from tamis._methods.points.overlap import (
     DECISIVE,

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import betainc, ndtri
 
 from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.band import QUARTILE
 from tamis._core.finding import Finding
 from tamis._methods.points.geometry import Points
 
@@ -18,7 +19,6 @@ LENIENCE = (
     10  # losing an honest extreme costs about a standard error, so weighing may err this much more often
 )
 ABOVE, BELOW = (False, True), (True, False)
-QUARTILE = 0.6745  # of the standard normal law
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from tamis._core.arrays import Floats, Ints, median, quantiles
+from tamis._core.band import QUARTILE
 
 Contrast = Callable[[Floats], tuple[Floats, float]]
 
@@ -15,7 +16,6 @@ STARTS = 6  # of each kind: principal axes, far points and ordinary points
 STEPS = 30  # of the fixed-point iteration; a bloc near the limit of detection takes about 20
 PURSUED = 20_000  # points at most, which is enough for 200 columns
 SAME = 0.9  # the cosine from which two directions count as one
-QUARTILES = 1.349  # the distance between those of the standard normal law
 
 
 class Sphere:
@@ -53,7 +53,7 @@ class Sphere:
         normal = np.log(np.divide(*gammaincinv(dimensions / 2, [0.75, 0.25]))) * (
             1 + 2 / self.trust.sum() ** 0.5
         )
-        excess = (np.log(high / low) ** 2 - normal**2) / QUARTILES**2
+        excess = (np.log(high / low) ** 2 - normal**2) / (2 * QUARTILE) ** 2
         freedom = 1 + 2 / max(excess, RIDGE)
         return np.sqrt((freedom + squares / usual * dimensions) / (freedom + dimensions))
 
