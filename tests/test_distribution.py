@@ -91,6 +91,12 @@ def test_a_null_does_not_merge_long_ids():
         assert RobustDistribution().fit([1] * 21, sources=column).audit_.source.tolist() == ids.to_list()[:20]
 
 
+def test_sources_above_the_size_cap_are_not_too_regular():
+    for seed in range(6):
+        data = simulate.categories(200, truth=100, n_rows=20, size_spread=1.5, random_state=seed)
+        assert not fit(data, ordered=False).audit_.flagged.any()
+
+
 def test_a_tight_bloc_is_not_taken_for_the_honest_core():
     for strength in (1, 2, 3, 5):
         data = simulate.categories(

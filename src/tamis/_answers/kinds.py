@@ -42,7 +42,7 @@ def density(fit: "DensityFit", title: str) -> Entries:
     points = law.quantile(QUANTILES)
 
     def interval(level: float) -> tuple[Floats, Floats]:
-        low, high = (2 * QUANTILES - end for end in reversed(fit.band(points, level)))
+        low, high = (2 * QUANTILES - end for end in reversed(fit.band(law.inverse(QUANTILES), level)))
         # Where the band runs past the data's last row, the data puts no limit on the quantile.
         return (
             np.where(low > 0, law.quantile(low.clip(0, 1)), -np.inf),
@@ -140,7 +140,7 @@ def _as_shares(answer: Entries, fit: Fit) -> Entries:
 
 def _curves(fit: "DensityFit") -> Curves:
     """Averaged over each step of the grid, so that no narrow spike falls between two points."""
-    low, high = fit.density.quantile([0.002, 0.995])
+    low, high = fit.density.inverse([0.002, 0.995])
     reach = CURVE_REACH * (high - low)
     others = fit.pooled_density.quantile(QUANTILES)
     ends = [low, high, *others[(others > low - reach) & (others < high + reach)]]

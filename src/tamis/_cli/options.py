@@ -30,7 +30,7 @@ _FILE = (
     'CSV, TSV, Parquet, JSON Lines or xlsx; a quoted pattern such as "2025/*.csv"; or - for standard input.'
 )
 
-File = Annotated[str, Parameter(group=COLUMNS, help=_FILE)]
+File = Annotated[str, Parameter(group=COLUMNS, help=_FILE, allow_leading_hyphen=True)]
 Column = Annotated[str, Parameter(group=COLUMNS, metavar="COL")]
 Source = Annotated[Column, Parameter(help="The column that says where each row came from.")]
 MaybeColumn = Annotated[str | None, Parameter(group=COLUMNS, metavar="COL")]
