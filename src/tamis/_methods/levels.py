@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from tamis._core.arrays import Floats, Ints, Mask, median
-from tamis._core.band import MEDIAN_SQUARE
+from tamis._core.band import QUARTILE
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
 from tamis._core.share_words import percent
@@ -42,7 +42,7 @@ def level_scores(positions: Floats, mass: Floats) -> Ints:
     low, middle, high = np.searchsorted(np.cumsum(mass) / mass.sum(), [END, 0.5 - 1e-10, 1 - END])
     distances = _even_distances(positions, low, middle, high)
     with np.errstate(over="ignore"):
-        deviation = median(np.abs(distances), mass * (distances != 0)) / np.sqrt(MEDIAN_SQUARE) or 1
+        deviation = median(np.abs(distances), mass * (distances != 0)) / np.sqrt(QUARTILE**2) or 1
         steps = np.diff(np.clip(distances / deviation, -DENSE, DENSE))
     scores = np.r_[0, np.cumsum(np.maximum(steps, np.diff(ndtri(ranks.clip(END, 1 - END)))))]
     return np.rint(STEPS * (scores - scores[middle])).clip(1 - DENSE // 2, DENSE // 2 - 1).astype(np.intp)
@@ -142,7 +142,7 @@ class Curve:
 
 def _level_variance(level: Finding, weights: Floats) -> float:
     squares = (level.deviation - median(level.deviation, weights)) ** 2
-    return median(squares / MEDIAN_SQUARE - level.error**2, weights)
+    return median(squares / QUARTILE**2 - level.error**2, weights)
 
 
 def _divergence(coarse: Comparison, weights: Floats) -> float:
@@ -157,4 +157,4 @@ def _divergence(coarse: Comparison, weights: Floats) -> float:
         excess = np.sum((gaps - nearer @ gaps / nearer.sum()) ** 2, axis=1) - sampling
         middles.append(median(excess, weights))
         nearer = weights * (excess <= middles[-1] + 1e-12)
-    return min(middles) / MEDIAN_SQUARE
+    return min(middles) / QUARTILE**2

@@ -6,7 +6,7 @@ from scipy.linalg import helmert
 from tamis._core.arrays import Floats
 from tamis._core.peers import ratio
 from tamis._core.tables import Moments, Rows, Table
-from tamis._methods.lines.design import RANK_TOLERANCE
+from tamis._core.whitening import RANK_TOLERANCE
 
 # Sums of products that overflowed belong to a source so wild that any huge number describes it as well.
 HUGE = 1e200
