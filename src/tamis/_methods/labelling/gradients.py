@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import BLOCK_ENTRIES, Floats, Ints
 from tamis._core.cells import Cells, membership
 from tamis._core.peers import ratio
 from tamis._core.shares import dense
@@ -106,14 +106,11 @@ class _Residuals:
         """For one class, the sums by cell of residuals times centred features, and their variances."""
         residual, noise = self.is_label[c] - self.chances[c], self.chances[c] * (1 - self.chances[c])
         weights = residual, noise, _variance(noise, residual)
-        # By columns, these read the features once and in order.
-        layout, shape = (self.rows.cell, np.arange(len(noise) + 1)), (self.n_cells, len(noise))
-        add = [sparse.csc_array((w * self.rows.multiplicity, *layout), shape) for w in weights]
-        own, features = self.forecast.chances[c][:, None], self.forecast.features
+        *firsts, second = self._feature_sums(c, [w * self.rows.multiplicity for w in weights])
         by_region = [self._by_region(w) for w in weights]
         totals = [sums.sum(axis=1, keepdims=True) for sums in by_region]
-        first = [np.hstack([a @ own, a @ features, r]) for a, r in zip(add, by_region, strict=True)]
-        second = np.hstack([add[2] @ own**2, add[2] @ features**2, by_region[2]])
+        first = [np.hstack(parts) for parts in zip(firsts, by_region, strict=True)]
+        second = np.hstack([second, by_region[2]])
         centre = ratio(first[1], totals[1])
         variances = second - 2 * centre * first[2] + centre**2 * totals[2]
         return first[0] - centre * totals[0], np.where(variances > 1e-9 * second, variances, 0)
@@ -164,6 +161,17 @@ class _Residuals:
         chance = self.forecast.chances[c]
         columns = np.ones(len(chance)), self.is_label[c], chance, chance * (1 - chance)
         return np.stack([self._by_region(column) for column in columns], axis=-1).astype(np.float32)
+
+    def _feature_sums(self, c: int, weights: list[Floats]) -> Floats:
+        """By cell, sums of the chance and the features under each weight; then of squares, under the last."""
+        sums = np.zeros((len(weights) + 1, self.n_cells, self.forecast.features.shape[1] + 1))
+        step = max(BLOCK_ENTRIES // 4, 4 * self.n_cells)  # squares stay in the cache, and outnumber the sums
+        for rows in (slice(start, start + step) for start in range(0, len(self.labels), step)):
+            block = np.column_stack([self.forecast.chances[c, rows], self.forecast.features[rows]])
+            layout, shape = (self.rows.cell[rows], np.arange(len(block) + 1)), (self.n_cells, len(block))
+            adders = [sparse.csc_array((w[rows], *layout), shape) for w in weights]
+            sums += [*(add @ block for add in adders), adders[-1] @ block**2]
+        return sums
 
     def _with_own_base_rates(self, seen: Floats) -> Floats:
         offsets, chances = np.zeros_like(seen), self.forecast.chances
