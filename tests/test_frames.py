@@ -1,5 +1,7 @@
 """Every engine gives the summaries that the same rows give in memory."""
 
+import shutil
+
 import duckdb
 import numpy as np
 import pandas as pd
@@ -22,6 +24,8 @@ ENGINES = {
 
 @pytest.fixture(scope="module")
 def spark():
+    if not shutil.which("java"):
+        pytest.skip("needs Java")
     from pyspark.sql import SparkSession
 
     settings = {
@@ -217,3 +221,10 @@ def test_limits(monkeypatch):
         frame.moments()
     with pytest.raises(InputError, match="needs the rows in memory"):
         frame.rows()
+
+
+@pytest.mark.xdist_group("spark")
+def test_spark_without_its_extra_says_what_to_install(spark, monkeypatch):
+    monkeypatch.setattr("tamis._frames.engines.find_spec", lambda name: None)
+    with pytest.raises(ImportError, match=r"tamis\[spark\]"):
+        Frame(spark.range(3), source="id", columns=["id"])

@@ -1,5 +1,6 @@
 """The few things that narwhals leaves to each engine. Everything else is written once."""
 
+from importlib.util import find_spec
 from typing import Any
 
 import narwhals as nw
@@ -30,6 +31,8 @@ def wrap(native: Any) -> Lazy:
         _ENGINE.POLARS,
         _ENGINE.DUCKDB,
     ):
+        if frame.implementation in _SPARK and not find_spec("pyarrow"):
+            raise ImportError("Spark frames need PyArrow. Install the extra: pip install 'tamis[spark]'")
         return frame.lazy()
     raise InputError(
         f"fit_frame takes a pandas, Polars, PyArrow, DuckDB or Spark frame, not a {type(native).__name__}. "
