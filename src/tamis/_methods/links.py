@@ -1,6 +1,6 @@
 """Findings for the nodes of a random graph: their degrees, and the eigenvectors of the centred adjacency."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from tamis._core.band import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
 from tamis._core.peers import ratio
 from tamis._core.share_words import percent
-from tamis._core.spectrum import top_axes
+from tamis._core.spectrum import DENSE, LANCZOS_STEPS, krylov
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it
 BAND = 2**17  # a megabyte of a vector, which stays in the cache while links point all over it
@@ -81,8 +81,7 @@ class Subgraph:
             scaled = scale * vectors.T
             return np.column_stack([scale * (links @ v - p * (v.sum() - v)) for v in scaled])
 
-        ends = top_axes(times, len(scale)), top_axes(lambda vectors: -times(vectors), len(scale))
-        values, axes = (np.hstack(parts) for parts in zip(*ends, strict=True))
+        values, axes = _both_ends(times, len(scale))
         order = np.argsort(-values)
         loud = order[values[order] > 2 + TRACY_WIDOM_99 / size ** (2 / 3)]
         # A planted pattern of strength t gives the eigenvalue t + 1/t (Féral and Péché, 2007).
@@ -152,6 +151,17 @@ class Subgraph:
         own_pull = group * (outside.degrees * (1 - p) ** 2 + (outside.partners - outside.degrees) * p**2)
         deviation = (outside.surplus(taste) - own_pull) / np.sqrt(outside.variance * (taste @ taste))
         yield Finding(_PATTERN, deviation, np.ones(len(rest)), self.describe, rough=True)
+
+
+def _both_ends(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+    """The sizes of a symmetric matrix's extreme eigenvalues, and their axes, from one Krylov space."""
+    basis, images = (np.eye(size), times(np.eye(size))) if size <= DENSE else krylov(times, size)
+    values, vectors = np.linalg.eigh(basis.T @ images)
+    place = np.arange(len(values))
+    ends = (np.minimum(place, place[::-1]) < LANCZOS_STEPS // 3) | (
+        size <= DENSE
+    )  # others have not converged
+    return np.abs(values[ends]), basis @ vectors[:, ends]
 
 
 def _in_bands(links: sparse.csr_array) -> sparse.csr_array | sparse.coo_array:
