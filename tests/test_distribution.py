@@ -97,6 +97,15 @@ def test_sources_above_the_size_cap_are_not_too_regular():
         assert not fit(data, ordered=False).audit_.flagged.any()
 
 
+def test_tiny_sources_with_a_long_tail_of_values_keep_their_trust():
+    sources, kept = np.repeat(np.arange(300), 3), []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        values = rng.poisson(rng.lognormal(0, 0.6, 300)[sources])
+        kept.append(RobustDistribution().fit(values, sources=sources).audit_.trust.mean())
+    assert np.mean(kept) > 0.97
+
+
 def test_a_tight_bloc_is_not_taken_for_the_honest_core():
     for strength in (1, 2, 3, 5):
         data = simulate.categories(

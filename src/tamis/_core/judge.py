@@ -79,7 +79,8 @@ class Judge:
         # With many dimensions to choose from, any large lead would find a direction that confirms it.
         largest = 1 if camps.apart else 0.5 / np.sqrt(1 + reading.searched / trust.sum())
         if reading.finding.dimensions and 2 <= suspects.sum() <= min(largest * trust.sum(), trust.sum() - 2):
-            for finding in self.find(trust - suspects, suspects):
+            # A mere lead stays in the reference. Else a value that only it holds would seem unheard of.
+            for finding in self.find(trust - suspects if camps.apart else trust, suspects):
                 # Other directions look quieter without the suspects than they are, so the first look stands.
                 finding = replace(finding, background=reading.finding.background)
                 return Reading(finding, trust, self.identical, reading)
