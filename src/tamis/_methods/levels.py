@@ -42,7 +42,7 @@ def level_scores(positions: Floats, mass: Floats) -> Ints:
     low, middle, high = np.searchsorted(np.cumsum(mass) / mass.sum(), [END, 0.5 - 1e-10, 1 - END])
     distances = _even_distances(positions, low, middle, high)
     with np.errstate(over="ignore"):
-        deviation = median(np.abs(distances), mass * (distances != 0)) / np.sqrt(QUARTILE**2) or 1
+        deviation = median(np.abs(distances), mass * (distances != 0)) / QUARTILE or 1
         steps = np.diff(np.clip(distances / deviation, -DENSE, DENSE))
     scores = np.r_[0, np.cumsum(np.maximum(steps, np.diff(ndtri(ranks.clip(END, 1 - END)))))]
     return np.rint(STEPS * (scores - scores[middle])).clip(1 - DENSE // 2, DENSE // 2 - 1).astype(np.intp)
