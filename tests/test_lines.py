@@ -215,3 +215,12 @@ def test_a_grid_search_scores_a_mixture_by_source():
         search = GridSearchCV(pipeline, {"mixtureregressor__min_share": [0.2]}, cv=folds)
         search.fit(X, y, sources=sources)
     assert search.best_score_ > 0.75
+
+
+@both
+def test_the_levels_of_a_yes_or_no_target_are_not_lines(Model):
+    rng = np.random.default_rng(0)
+    X, sources = rng.uniform(size=(1500, 1)), np.repeat(np.arange(200), [1, 2, 3, 24] * 50)
+    model = Model().fit(X, 1.0 * (rng.random(1500) < 0.6 + 0.3 * X[:, 0]), sources=sources)
+    assert len(model.coefs_) == 1
+    assert not model.audit_.flagged.any()

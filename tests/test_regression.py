@@ -269,3 +269,35 @@ def test_sources_reach_the_fit_through_a_pipeline_in_a_grid_search():
         search = GridSearchCV(pipeline, {"robustregressor__fit_intercept": [True, False]}, cv=2)
         search.fit(data.X, data.y + 10, sources=data.sources)
     assert (search.best_estimator_[-1].audit_.flagged == data.bad).all()
+
+
+@pytest.mark.parametrize(("n_rows", "rate"), [(1, 0.2), (2, 0.2), (3, 0.2), (5, 0.03), (30, 0.03)])
+def test_sources_with_and_without_rare_events_are_all_honest(n_rows, rate):
+    rng = np.random.default_rng(0)
+    X, sources = rng.uniform(size=(1800, 1)), np.arange(1800) // n_rows
+    y = 1.0 * (rng.random(1800) < rate * (0.5 + X[:, 0]))
+    model = RobustRegressor().fit(X, y, sources=sources)
+    assert not model.audit_.flagged.any()
+    assert line(model) == pytest.approx(least_squares(X, y), abs=rate / 10)
+
+
+def test_a_bloc_is_still_found_beside_a_constant_target():
+    X, sources = np.random.default_rng(0).normal(size=(500, 1)), np.arange(500) // 5
+    model = RobustRegressor().fit(X, np.where(sources < 20, 9 + X[:, 0], 3.1), sources=sources)
+    assert line(model) == pytest.approx([0, 3.1], abs=0.01)
+
+
+def test_intervals_cover_a_coefficient_that_rests_on_few_sources():
+    def interval(n_marked, seed):
+        rng, sources = np.random.default_rng(seed), np.arange(300) // 10
+        X = np.column_stack([rng.normal(size=300), sources < n_marked])
+        y = X @ [1, 2] + rng.normal(size=300)
+        return np.array(RobustRegressor().fit(X, y, sources=sources).confidence_interval())
+
+    assert np.isinf(interval(1, 0)).all(axis=0).tolist() == [False, True, False]
+    assert np.mean([low < 2 < high for low, high in (interval(3, seed)[:, 1] for seed in range(40))]) >= 0.88
+
+
+def test_no_verdict_when_any_rows_would_fit():
+    model = RobustRegressor().fit([[0, 1], [1, 0], [3, 3]], [1, 2, 50], sources=list("abc"))
+    assert model.audit_.verdict == "inconclusive"

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, row_blocks
 from tamis._core.errors import InputError
 from tamis._core.peers import ratio
 from tamis._core.tables import Rows
 from tamis._core.whitening import whitener
-from tamis._methods.lines.design import BLOCK, REACH, Design, gram
+from tamis._methods.lines.design import REACH, Design, gram
 from tamis._methods.lines.gradients import clipped_line
 
 # Rows that settle the centre, the units and the reference line, none of which needs precision.
@@ -63,12 +63,12 @@ class Basis:
     def _transform(self, values: Floats) -> tuple[Floats, Floats]:
         inputs = np.empty((len(values), self.rotation.shape[1]), self.precision)
         target, largest = np.empty(len(values), self.precision), LARGEST[self.precision]
-        for start in range(0, len(values), BLOCK):
-            rows = slice(start, start + BLOCK)
+        for rows in row_blocks(*values.shape):
             centred = _centred(values[rows], self.centre, np.append(self.spreads, self.unit))
-            white = centred[:, :-1] @ self.rotation[:-1] + self.rotation[-1]
-            inputs[rows] = np.clip(white, -largest, largest)
-            target[rows] = np.clip(centred[:, -1] / self.unit - white @ self.reference, -largest, largest)
+            level, centred[:, -1] = centred[:, -1] / self.unit, 1
+            white = centred @ self.rotation
+            np.clip(white, -largest, largest, out=inputs[rows])
+            target[rows] = np.clip(level - white @ self.reference, -largest, largest)
         return inputs, target
 
 
@@ -80,7 +80,7 @@ def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
     below = np.cumsum(weights[order])
     glance = values[order[np.searchsorted(below, (np.arange(GLANCE) + 0.5) / GLANCE * below[-1])]]
     centre = np.median(glance, axis=0) * fit_intercept
-    spreads = np.array([_spread(gaps) for gaps in np.abs(glance - centre).T])
+    spreads = _spreads(np.abs(glance - centre))
     rotation = _rotation(values, weights, centre, spreads, fit_intercept)
     if not rotation.size:
         raise InputError(
@@ -95,23 +95,27 @@ def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
 
 def _centred(values: Floats, centre: Floats, spreads: Floats) -> Floats:
     farthest = LARGEST[np.float64] * np.where(np.isfinite(spreads), spreads, 1)
-    return np.clip(values - centre, -farthest, farthest)
+    gaps = values - centre
+    # Clipping each column to its own bound is slow, and seldom needed.
+    return gaps if max(gaps.max(), -gaps.min()) < farthest.min() else np.clip(gaps, -farthest, farthest)
 
 
-def _spread(gaps: Floats) -> float:
-    """The typical gap among those that are not zero, as most are in a column of indicators."""
-    return float(np.median(gaps[gaps > 0])) if gaps.any() else np.inf
+def _spreads(gaps: Floats) -> Floats:
+    """Each column's median gap among those that are not zero, as most are in a column of indicators."""
+    count, falling = np.count_nonzero(gaps, axis=0), np.sort(gaps, axis=0)[::-1]
+    middle = np.take_along_axis(falling, np.array([(count - 1) // 2, count // 2]), axis=0)
+    return np.where(count > 0, middle.mean(axis=0), np.inf)
 
 
 def _rotation(
     values: Floats, repeats: Floats, centre: Floats, spreads: Floats, fit_intercept: bool
 ) -> Floats:
     total, mass = np.zeros((len(centre),) * 2), 0.0
-    for start in range(0, len(values), BLOCK):
-        block = _centred(values[start : start + BLOCK], centre, spreads)
+    for rows in row_blocks(*values.shape):
+        block = _centred(values[rows], centre, spreads)
         block[:, -1] = fit_intercept
         remoteness = np.square(block[:, :-1]) @ spreads[:-1] ** -2.0 / (REACH**2 * len(centre))
-        weights = repeats[start : start + BLOCK] / np.maximum(remoteness, 1) ** 2
+        weights = repeats[rows] / np.maximum(remoteness, 1) ** 2
         total, mass = total + gram(block, weights), mass + weights.sum()
     varies = np.sqrt(np.diag(total) / mass) > np.append(ROUNDING * np.abs(centre[:-1]), 0)
     return whitener(total / mass * np.outer(varies, varies))

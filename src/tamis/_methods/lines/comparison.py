@@ -52,7 +52,8 @@ class Comparison:
         voice *= _damping(design, design.totals(design.lengths), trust, STEADY_INPUTS)
         weights = voice
         for _ in range(MAX_REWEIGHTINGS):
-            compared = replace(design, target=design.residuals(design.least_squares(weights[design.source])))
+            line, white = design.solution(weights[design.source])
+            compared = replace(design, target=design.residuals(line))
             if cells.strata is not None:
                 compared = within_strata(compared, cells, cell, weights)
             if not trust @ compared.sizes:
@@ -62,7 +63,9 @@ class Comparison:
             if trust @ np.abs(ratio(before, weights) - 1) < SETTLED * trust.sum():
                 break
         noise = Noise.among(squares, compared.sizes, trust, design.resolution**2)
-        white = whitener(compared.gram(before) / (before @ compared.sizes))
+        if cells.strata is not None:
+            white = whitener(compared.gram(before))
+        white = white * np.sqrt(before @ compared.sizes)
         return cls(
             replace(compared, inputs=compared.inputs @ white), white, before, trust, noise, cells.typical
         )

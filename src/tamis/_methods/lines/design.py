@@ -1,16 +1,15 @@
 """Rows grouped by source, in coordinates where the inputs are white."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import Floats, Ints, Mask, row_blocks
 from tamis._core.whitening import whitener
 
-# Rows handled at a time where a copy of all of them would be needed otherwise.
-BLOCK = 8192
 # Inputs are remote beyond this many typical deviations from the centre, in root mean square.
 REACH = 5
 
@@ -36,9 +35,9 @@ class Design:
         return np.bincount(self.source, self.repeats, self.n_sources).astype(np.float64)
 
     @cached_property
-    def _adder(self) -> sparse.csr_array:
-        rows = np.arange(len(self.source))
-        return sparse.csr_array((self.repeats, (self.source, rows)), shape=(self.n_sources, len(rows)))
+    def _adder(self) -> sparse.csc_array:
+        n_rows = len(self.source)
+        return sparse.csc_array((self.repeats, self.source, np.arange(n_rows + 1)), (self.n_sources, n_rows))
 
     @cached_property
     def lengths(self) -> Floats:
@@ -51,9 +50,9 @@ class Design:
 
     def gradients(self, residuals: Floats) -> Floats:
         """Each source's sum of residual times input: its pull on the line."""
-        adder = self._adder
-        pulls = (adder.data * residuals[adder.indices]).astype(self.inputs.dtype)
-        return np.asarray(sparse.csr_array((pulls, adder.indices, adder.indptr), adder.shape) @ self.inputs)
+        adder = copy(self._adder)  # shares the layout, whose checks cost as much as the product
+        adder.data = (self.repeats * residuals).astype(self.inputs.dtype, copy=False)
+        return np.asarray(adder @ self.inputs)
 
     def fitted(self, lines: Floats) -> Floats:
         return self.inputs @ lines.T.astype(self.inputs.dtype)
@@ -72,8 +71,13 @@ class Design:
 
     def least_squares(self, weights: Floats) -> Floats:
         """The line that fits best with these weights on the rows."""
+        return self.solution(weights)[0]
+
+    def solution(self, weights: Floats) -> tuple[Floats, Floats]:
+        """That line, and the whitener of the inputs' weighted sums of products, which it takes to find."""
         weights = (weights * self.repeats).astype(self.inputs.dtype)
-        return solve(gram(self.inputs, weights), (weights * self.target) @ self.inputs)
+        white = whitener(gram(self.inputs, weights))
+        return white @ ((weights * self.target) @ self.inputs @ white), white
 
     def only(self, sources: Mask) -> "Design":
         rows = np.flatnonzero(sources[self.source])
@@ -84,10 +88,11 @@ class Design:
 
 def gram(vectors: Floats, weights: Floats) -> Floats:
     """The weighted sum of outer products, added up in double precision."""
-    total = np.zeros((vectors.shape[1],) * 2)
-    roots = np.sqrt(weights).astype(vectors.dtype)
-    for start in range(0, len(vectors), BLOCK):
-        block = vectors[start : start + BLOCK] * roots[start : start + BLOCK, None]
+    total, rows = np.zeros((vectors.shape[1],) * 2), np.flatnonzero(weights)
+    roots = np.sqrt(weights[rows, None]).astype(vectors.dtype)
+    for part in row_blocks(len(rows), vectors.shape[1]):
+        block = vectors.take(rows[part], axis=0)
+        block *= roots[part]
         total += block.T @ block
     return total
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, Mask
 from tamis._core.camps import PURE
 from tamis._core.finding import Finding
 from tamis._core.peers import ratio
@@ -19,13 +19,15 @@ from tamis._methods.lines.wording import Wording
 HARMLESS = 1.0
 
 
-def line_findings(comparison: Comparison, suspects: Floats | None, wording: Wording) -> Iterator[Finding]:
+def line_findings(
+    comparison: Comparison, suspects: Floats | None, wording: Wording, flat: Mask
+) -> Iterator[Finding]:
     """Marks of forgery come first, since they tell apart sources whose lines are too close to."""
     if suspects is not None:
         yield from _contrast(comparison, suspects, wording)
         return
     yield from remote_inputs(comparison, wording)
-    yield from too_quiet(comparison, wording)
+    yield from too_quiet(comparison, wording, flat)
     sums = comparison.design.totals(comparison.design.target)
     yield comparison.noise.accusation(*wording.noise(comparison.noise), comparison.trust, sums)
     yield _too_noisy(comparison, wording)

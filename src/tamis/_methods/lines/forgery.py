@@ -28,6 +28,8 @@ CONCENTRATIONS = 2
 ROUGHLY = 0.05
 # Under this many rows, chance makes a source's input moments about as uneven as a bloc's.
 FEW_ROWS = 5
+# With this share of the quiet sources flat, the rest are taken to be those whose events were small.
+UNEVENTFUL = 0.25
 
 
 def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
@@ -43,13 +45,18 @@ def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]
             yield one_sided(finding, comparison.trust)
 
 
-def too_quiet(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
-    """Forged rows tend to lie closer to their line than honest noise would let them."""
+def too_quiet(comparison: Comparison, wording: Wording, flat: Mask) -> Iterator[Finding]:
+    """Forged rows tend to lie closer to their line than honest noise would let them.
+
+    So do those of an honest source that saw no event, which shows in a ``flat`` target.
+    """
     noise, trust = comparison.noise, comparison.trust * (comparison.noise.rows > 0)
     quiet, expected = (
         noise.ratios < 1 / UNUSUAL,
         trust @ chdtr(noise.rows + (trust == 0), noise.rows / UNUSUAL),
     )
+    if trust @ (quiet & flat) > UNEVENTFUL * (trust @ quiet):
+        return
     if trust @ quiet > expected + BEYOND_CHANCE * np.sqrt(expected) and _has_own_line(comparison, quiet):
         yield spread_finding(*wording.noise(noise), noise.ratios, noise.rows)
 

@@ -5,7 +5,7 @@ from math import lgamma, log, pi
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, row_blocks
 from tamis._methods.lines.design import Design, gram, solve
 
 # Degrees of freedom tried for the Student t noise, from no variance to nearly normal.
@@ -146,9 +146,10 @@ def _as_stray(design: Design, camps: Camps) -> Floats:
 def _evidence(design: Design, camps: Camps, surprise: Floats, as_stray: Floats) -> Floats:
     # Stored camp by camp: NumPy is several times slower across many short rows than along few long ones.
     logs = np.empty((len(camps) + 1, design.n_sources), surprise.dtype)
-    np.multiply(design.totals(np.log(surprise)).T, -(camps.tail + 1) / 2, out=logs[:-1])
-    peaks = _log_peak(camps.tail) - np.log(camps.scales)
-    logs[:-1] += np.outer(peaks.astype(logs.dtype), design.sizes.astype(logs.dtype))
+    totals, sizes = design.totals(np.log(surprise)), design.sizes.astype(logs.dtype)
+    peaks = (_log_peak(camps.tail) - np.log(camps.scales)).astype(logs.dtype)
+    for part in row_blocks(*totals.shape):
+        logs[:-1, part] = np.outer(peaks, sizes[part]) - (camps.tail + 1) / 2 * totals[part].T
     logs[-1] = as_stray
     return logs.T
 
@@ -174,8 +175,7 @@ def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
 
 def _curvature(design: Design, weights: Floats) -> Floats:
     """Skips the rows of other camps. The search along the direction makes up for the little they add."""
-    rows = np.flatnonzero(weights >= 1e-6 * weights.max())
-    return gram(design.inputs[rows], weights[rows])
+    return gram(design.inputs, weights * (weights >= 1e-6 * weights.max()))
 
 
 def _scales(design: Design, weights: Floats, residuals: Floats, spare: Floats, unknown: float) -> Floats:

@@ -13,6 +13,7 @@ from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._methods.lines.basis import basis_of
 from tamis._methods.lines.design import Design
+from tamis._methods.lines.events import rounding_noise
 from tamis._methods.lines.likelihood import Camps
 from tamis._methods.lines.lines_fit import LinesFit, report
 from tamis._methods.lines.multifilter import multifilter
@@ -78,6 +79,7 @@ def _fit(
     basis = basis_of(
         rows, fit_intercept, np.float32 if rows.values.size >= SINGLE_PRECISION_FROM else np.float64
     )
+    basis = replace(basis, resolution=max(basis.resolution, rounding_noise(rows, basis)))
     design = basis.design(rows)
     searched = design if used.all() else design.only(used)
     # A line needs more rows than it has coefficients.

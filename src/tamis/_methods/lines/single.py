@@ -1,13 +1,14 @@
 """One line, from sources of which most are good."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import stdtrit
 
 from tamis._core.arrays import Floats
-from tamis._core.audit import Audit
+from tamis._core.audit import Audit, Verdict
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
@@ -20,8 +21,12 @@ from tamis._methods.lines.basis import Basis, basis_of
 from tamis._methods.lines.compact import compact_rows
 from tamis._methods.lines.comparison import Comparison
 from tamis._methods.lines.design import Design
+from tamis._methods.lines.events import event_noise, flat_sources
 from tamis._methods.lines.findings import line_findings
 from tamis._methods.lines.wording import Wording
+
+# An effective number of sources under this is nearer to one than to two.
+LONE = 1.5
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,30 @@ class LineFit(Fit):
     rows: Rows
     basis: Basis
     names: Sequence[str]
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Widened for coefficients that rest on few sources, such as that of a rare indicator.
+
+        Those sources' residuals understate their errors, and show nothing at all if there is only one.
+        """
+        half, count = self.critical_value(level), self._sources_behind()
+        overall = 1 / (self.audit.weight @ self.audit.weight)
+        if np.isfinite(half):
+            few = np.maximum(count, 2)
+            own = stdtrit(few - 1, (1 + level) / 2) * np.sqrt(few / (few - 1) * (1 - 1 / overall))
+            half = np.where(count < LONE, np.inf, np.maximum(own, half) * self.standard_error())
+        return self.estimate - half, self.estimate + half
+
+    def _sources_behind(self) -> Floats:
+        """Per entry, the effective number of sources in its variance (after Bell and McCaffrey, 2002)."""
+        design, trust = self.basis.design(self.rows), self.audit.trust
+        white = whitener(design.gram(trust))
+        pulls = self.basis.change(trust[design.source, None] * design.inputs @ (white @ white.T))
+        parts = design.totals(np.square(ratio(pulls, np.abs(pulls).max(axis=0))))
+        # An entry that is fixed at 0, as for a constant column, is as sure as it can be.
+        return np.where(
+            parts.any(axis=0), ratio(parts.sum(axis=0) ** 2, np.sum(parts**2, axis=0)), len(trust)
+        )
 
 
 def robust_line(
@@ -49,6 +78,13 @@ def robust_line(
     names = [f"x{j}" for j in range(rows.values.shape[1] - 1)] if names is None else names
     design = basis.design(rows)
     audit = sift(_finder(design, rows, basis, names), rows.cells, rules)
+    if (noise := event_noise(rows, basis, audit.trust)) > basis.resolution:
+        basis = replace(basis, resolution=noise)
+        design = basis.design(rows)
+        audit = sift(_finder(design, rows, basis, names), rows.cells, rules)
+    if design.sizes.sum() <= design.width and audit.verdict != Verdict.INCONCLUSIVE:
+        note = f"A line of {design.width} coefficients fits any {design.width} rows. Use fewer features."
+        audit = replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)
     line, influence = _weighted_line(design, audit.trust)
     pooled = design.least_squares(ratio(rows.cells.n_rows, rows.cells.capped)[design.source])
     return LineFit(
@@ -69,7 +105,7 @@ def screen_line(fit: LineFit, new: Table, rules: Rules) -> Audit:
 
 
 def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> Finder:
-    wording = Wording(basis, names, rows.cells.n_rows)
+    wording, flat = Wording(basis, names, rows.cells.n_rows), flat_sources(rows, basis) & (design.sizes > 1)
 
     @lru_cache(maxsize=1)  # the audit asks several questions at the final trust
     def compare(trust: bytes) -> Comparison | None:
@@ -77,14 +113,13 @@ def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> F
 
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         if comparison := compare(trust.astype(np.float64).tobytes()):
-            yield from line_findings(comparison, suspects, wording)
+            yield from line_findings(comparison, suspects, wording, flat)
 
     return find
 
 
 def _weighted_line(design: Design, trust: Floats) -> tuple[Floats, Floats]:
     """Trust-weighted least squares, and each source's influence on it."""
-    line = design.least_squares(trust[design.source])
-    white = whitener(design.gram(trust) / (trust @ design.sizes))
+    line, white = design.solution(trust[design.source])
     gradients = ratio(design.gradients(design.residuals(line)), design.sizes[:, None])
-    return line, gradients @ white @ white.T
+    return line, gradients @ (trust @ design.sizes * white @ white.T)
