@@ -120,3 +120,12 @@ def test_without_flower_the_error_says_what_to_install():
     code = "import sys; sys.modules['flwr'] = None; import tamis.flower"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert "pip install 'tamis[flower]'" in done.stderr
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_round_in_which_most_clients_sent_the_same_model():
+    strategy = FedTamis()
+    replies = [reply(node, GOOD[node if node > 6 else 0]) for node in range(10)]
+    arrays, _ = strategy.aggregate_train(1, replies)
+    assert arrays["w"].numpy() == pytest.approx(GOOD[0])
+    assert not any("inf" in reason for reason in strategy.audit_.reason)

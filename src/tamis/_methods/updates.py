@@ -137,7 +137,9 @@ def _reweighed(audit: Audit, cells: Cells, precision: Floats, agreement: Floats)
     trust = audit.trust * np.where(audit.trusted, 1, precision * agreement)
     reason = audit.reason.copy()
     for i in np.flatnonzero((trust < 0.5) & (reason == "")):
-        why = f"its model is {precision[i] ** -0.5:.3g} times as far from the centre as the median client's"
+        why = "its model differs, while most clients sent one and the same"
+        if precision[i]:
+            why = f"its model is {precision[i] ** -0.5:.3g} times as far from the centre as the median one"
         if agreement[i] < precision[i]:
             why = f"its updates have run against the others', which leaves it {agreement[i]:.0%} of its say"
         reason[i] = f"weighed down, not flagged: {why}"

@@ -60,16 +60,17 @@ def _tidy(design: Design, camps: Camps) -> tuple[Camps, float]:
 def _pruned(design: Design, camps: Camps) -> Camps:
     """Drops the least needed line, while the others explain its sources nearly as well."""
     logs = evidence(design, camps)
+    member, likelihood = posterior(logs, camps.shares)
     while len(camps) > 1:
-        member, _ = posterior(logs, camps.shares)
         least = int(np.argmin(_losses(logs, member, camps.shares)))
         rest = np.delete(np.arange(len(camps) + 1), least)
-        heirs = member[:, least] @ posterior(logs[:, rest], camps.shares[rest])[0]
+        logs = logs[:, rest]
+        heirs = member[:, least] @ posterior(logs, camps.shares[rest])[0]
         shares = camps.shares[rest] + camps.shares[least] * heirs / heirs.sum()
-        loss = posterior(logs, camps.shares)[1] - posterior(logs[:, rest], shares)[1]
-        if loss > price(design):
+        before, (member, likelihood) = likelihood, posterior(logs, shares)
+        if before - likelihood > price(design):
             break
-        camps, logs = replace(camps.keep(rest[:-1]), shares=shares), logs[:, rest]
+        camps = replace(camps.keep(rest[:-1]), shares=shares)
     return camps
 
 
