@@ -63,24 +63,22 @@ def medium_sources():
     figure, rows = Figure(figsize=(8, 3)), []
     names = ["Descent alone", "MixtureRegressor", "The true lines"]
     for axes, own_inputs in zip(figure.subplots(1, 2, sharey=True), (False, True), strict=True):
-        title, errors = "Own inputs" if own_inputs else "Same inputs", np.zeros((len(MEDIUM_SIZES), 3, 2))
-        for size, seed in np.ndindex(len(MEDIUM_SIZES), 2):
-            population = Population(seed, own_inputs=own_inputs)
+        title, errors = "Own inputs" if own_inputs else "Same inputs", np.zeros((len(MEDIUM_SIZES), 3))
+        for size in range(len(MEDIUM_SIZES)):
+            population = Population(0, own_inputs=own_inputs)
             data = population.training_rows(MEDIUM_SIZES[size])
             found = population.descend(*data), population.fit(*data), population.lines
             new = population.draw(np.full(N_NEW, 2 * SHOWN))[:2]
-            errors[size, :, seed] = [_prediction_error(lines, *new) for lines in found]
-        for name, curve, style in zip(names, errors.mean(axis=2).T, ("o-", "o-", "k:"), strict=True):
+            errors[size] = [_prediction_error(lines, *new) for lines in found]
+        for name, curve, style in zip(names, errors.T, ("o-", "o-", "k:"), strict=True):
             axes.semilogy(MEDIUM_SIZES, curve, style, label=name)
         axes.set(title=title, xlabel="Rows in a medium source", xticks=MEDIUM_SIZES)
-        rows += [
-            [title, size, *row] for size, row in zip(MEDIUM_SIZES, errors.mean(axis=2).tolist(), strict=True)
-        ]
+        rows += [[title, size, *row] for size, row in zip(MEDIUM_SIZES, errors.tolist(), strict=True)]
     figure.axes[0].set_ylabel("Mean squared error")
     figure.axes[0].legend(frameon=False)
     method = (
         "The thesis's experiment with 8 lines and 20 features: 10,240 sources of 2 rows and 256 medium ones. "
-        "Squared error on new sources whose line is chosen from 4 rows; the noise variance is 1. 2 trials. "
+        "Squared error on new sources whose line is chosen from 4 rows; the noise variance is 1. One trial. "
         "The descent runs from only the 10 seeds that start the fit, so it misses some lines altogether."
     )
     header = ["Inputs", "Medium size", *names]
@@ -95,15 +93,15 @@ def starts():
     for name, shape in settings.items():
         for init in ("gradient", "random"):
             errors, seconds = [], 0.0
-            for seed in range(3):
+            for seed in range(2):
                 population = Population(seed, **shape)
                 data, start = population.training_rows(), time.perf_counter()
                 errors += population.errors(population.fit(*data, init)).tolist()
-                seconds += (time.perf_counter() - start) / 3
+                seconds += (time.perf_counter() - start) / 2
             rows.append(
                 [name, init, f"{np.sum(np.array(errors) < 0.3)} of {len(errors)}", max(errors), seconds]
             )
-    method = "The same sizes, with medium sources of 4 rows. A line is found if it is within 0.3. 3 trials."
+    method = "The same sizes, with medium sources of 4 rows. A line is found if it is within 0.3. 2 trials."
     return Table(
         "Mixtures: the start", method, ["Data", "init", "Lines found", "Worst error", "Seconds"], rows
     )
@@ -113,13 +111,13 @@ def full_size():
     population = Population(0, n_lines=16, n_features=100)
     X, y, sources = population.training_rows()
     baseline = best_time(lambda: np.linalg.lstsq(X, y), 1)
-    seconds = best_time(lambda: population.fit(X, y, sources), 1)
     tracemalloc.start()
-    found, peak = population.fit(X, y, sources), tracemalloc.get_traced_memory()[1]
+    start, found = time.perf_counter(), population.fit(X, y, sources)
+    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     method = (
         f"The thesis's full size: 16 lines, 100 features, {len(y):,} rows, no source above 4 rows. "
-        "Memory is the peak that the fit allocates. One trial."
+        "Memory is the peak that the fit allocates, and the time includes tracing it. One trial."
     )
     header = ["Lines", "Worst error", "Seconds", "Time / numpy.linalg.lstsq", "Memory / input"]
     row = [len(found), float(population.errors(found).max()), seconds, seconds / baseline, peak / X.nbytes]

@@ -1,6 +1,7 @@
 """One line, and a list of lines, beside scikit-learn's and statsmodels' robust regressors."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -57,11 +58,11 @@ def attacked():
     }
     rows = []
     for name, shape in settings.items():
-        ratios = [_ratios(METHODS.values(), 3, bad_share=0.4, strength=s, **shape) for s in STRENGTHS]
+        ratios = [_ratios(METHODS.values(), 2, bad_share=0.4, strength=s, **shape) for s in STRENGTHS]
         rows.append([name, *np.max(ratios, axis=0).tolist()])
     method = (
         "Error over that of least squares on the good sources, at each method's worst strength from 1 to 100 "
-        "standard errors. 300 sources of about 20 rows, 10 features, 40% bad, 3 trials."
+        "standard errors. 300 sources of about 20 rows, 10 features, 40% bad, 2 trials."
     )
     return Table("One line under attack", method, ["Attack", *METHODS], rows)
 
@@ -87,7 +88,8 @@ def speed():
         if not white:
             rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(n_features, n_features)))[0]
             data = replace(data, X=data.X * np.geomspace(1, 10, n_features) ** 0.5 @ rotation + 1)
-        seconds = [best_time(lambda method=method, data=data: method(data), 2) for method in METHODS.values()]
+        repeats = zip(METHODS.values(), (3, 3, 3, 1, 1), strict=True)  # the last two are slow
+        seconds = [best_time(partial(method, data), times) for method, times in repeats]
         shape = f"{len(data.y):,} × {n_features}, {'white' if white else 'correlated'}"
         rows.append([shape, *seconds, seconds[0] / seconds[2]])
     method = (

@@ -11,7 +11,8 @@ from benchmarks.harness import Table, best_time
 from tamis import RobustCovariance, RobustMean
 from tamis.simulate import vectors
 
-ROWS, COLUMNS, STRENGTHS, TRIALS = 1500, 10, (1.5, 2, 3, 6, 20), 2
+# MinCovDet is several times slower above 500 rows, where it starts to work on subsets.
+ROWS, COLUMNS, STRENGTHS, TRIALS = 500, 10, (1.5, 2, 3, 6, 20), 4
 
 
 def isolation_forest(X):
@@ -33,10 +34,10 @@ COVARIANCES = {
 }
 
 
-def attacked(attack, strength, n=ROWS, d=COLUMNS, **shape):
+def attacked(attack, strength, n=ROWS, d=COLUMNS, trials=TRIALS, **shape):
     return [
         vectors(n, n_features=d, bad_share=0.2, attack=attack, strength=strength, random_state=seed, **shape)
-        for seed in range(TRIALS)
+        for seed in range(trials)
     ]
 
 
@@ -68,16 +69,17 @@ def worst_means():
 
 def covariances():
     rows = []
-    for n, d in [(100, 3), (ROWS, COLUMNS)]:
+    for n, d, trials in [(100, 3, TRIALS), (ROWS, COLUMNS, TRIALS), (1500, COLUMNS, 2)]:
         for attack, strengths in [("shift", (3, 6)), ("both sides", (3, 6)), ("inflate", (1.5, 3))]:
-            sweep = [attacked(attack, strength, n, d, stretch=10) for strength in strengths]
+            sweep = [attacked(attack, strength, n, d, trials, stretch=10) for strength in strengths]
             errors = [
                 max(np.mean([spectral_error(fit(t.X), t.X[t.good_rows]) for t in tables]) for tables in sweep)
                 for fit in COVARIANCES.values()
             ]
             rows.append([f"{n:,} × {d}", f"{attack}, {strengths[0]} and {strengths[1]}", *errors])
     method = (
-        f"Whitened spectral distance from the good rows', at the worse strength; 20% bad, {TRIALS} trials."
+        "Whitened spectral distance from the good rows', at the worse strength; "
+        f"20% bad, {TRIALS} trials, or 2 on the largest table."
     )
     return Table("Covariance: the worst attack", method, ["table", "attack", *COVARIANCES], rows)
 
