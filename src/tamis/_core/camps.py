@@ -19,6 +19,7 @@ from tamis._core.mixture import ENOUGH_SOURCES, PRICE, Mixture, Shape, fit_mixtu
 STRONG = 10.0  # with two parameters' price, past the 99.9th percentile of chi-squared on two degrees
 VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
 DEEP_VALLEY = 0.15  # deeper than three bells leave along a flat law
+WITHIN = 2  # standard deviations, which hold 95% of a majority
 PLAIN_GAP = 3  # standard deviations
 # A shelf's distance, in the majority's deviations and in its own. An even spread has √3 of its own. Fitted
 # the same way, exponential and log-normal tails fall short of one or the other.
@@ -151,13 +152,27 @@ def _apart(mixture: Mixture, camp: list[int], other: int, profile: _Profile) -> 
     # A small bloc leaves no valley until it is far out, but beside mere sampling noise it is plain sooner.
     if mixture.shares[nearest] > 0.5 and excess.max() < 2 * PURE * profile.noise:
         return bool(gap**2 > PLAIN_GAP**2 * (profile.noise + excess.max()))
+    return not _lies_within(mixture, camp, other, profile.noise) and _has_valley(
+        mixture, nearest, other, profile
+    )
+
+
+def _lies_within(mixture: Mixture, camp: list[int], other: int, noise: float) -> bool:
+    """A tight group inside the majority's own spread makes a spike and a valley, yet moves little."""
+    shares = mixture.shares[camp] + 1e-300
+    squares = (mixture.means - np.average(mixture.means[camp], weights=shares)) ** 2
+    variance = noise + np.average((mixture.excess + squares)[camp], weights=shares)
+    return bool(squares[other] < WITHIN**2 * variance)
+
+
+def _has_valley(mixture: Mixture, nearest: int, other: int, profile: _Profile) -> bool:
     path = np.linspace(mixture.means[nearest], mixture.means[other], 33)
     density = np.exp(mixture.log_densities(path, profile.noise)).sum(axis=0)
     depth = density.min() / max(min(density[0], density[-1]), 1e-300)
     if not DEEP_VALLEY < depth <= VALLEY:
         return bool(depth <= DEEP_VALLEY)
     # Normal bells laid along a flat-topped law leave valleys that the sources do not, so count them too.
-    reach = np.sqrt(profile.noise + excess.mean()) / 2
+    reach = np.sqrt(profile.noise + mixture.excess[[nearest, other]].mean()) / 2
     valley, *peaks = (profile.count_near(place, reach) for place in path[[int(np.argmin(density)), 0, -1]])
     return bool(np.sqrt(min(peaks)) - np.sqrt(valley) > 1.5)  # about two standard errors of such counts
 
