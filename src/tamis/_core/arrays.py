@@ -1,9 +1,10 @@
-"""Names for the array types in signatures, and sums and order statistics with weights."""
+"""Names for the array types in signatures, and small operations on arrays."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -11,6 +12,20 @@ Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
 
 BLOCK_ENTRIES = 2**16
+
+
+def ratio(top: Any, bottom: Any) -> Floats:
+    """The quotient, or 0 where there is nothing to divide by."""
+    return top / np.where(bottom > 0, bottom, np.inf)
+
+
+def dense(matrix: Any) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def mostly_trusted(trust: Floats) -> Mask:
+    """The sources to use where a statistic cannot take weights."""
+    return trust >= trust.max() / 2
 
 
 def row_blocks(n_rows: int, width: int) -> list[slice]:

@@ -1,12 +1,12 @@
 """Compares each source with the others in its strata."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, ratio
 from tamis._core.cells import Cells, membership
 
 
@@ -52,8 +52,3 @@ class Peers:
         shape = self.cells.n_sources, len(self.rows)
         starts = np.concatenate([[0], np.cumsum(np.bincount(self.cells.source, minlength=shape[0]))])
         return sparse.csr_array((per_cell, self.cells.stratum, starts), shape)
-
-
-def ratio(top: Any, bottom: Any) -> Floats:
-    """The quotient, or 0 where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.inf)

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, ratio
 from tamis._core.audit import Audit
 from tamis._core.fit import Fit
-from tamis._core.peers import ratio
 from tamis._core.spectrum import top_axes
 from tamis._core.tables import Counts
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints, Labels
+from tamis._core.arrays import Floats, Ints, Labels, ratio
 from tamis._core.cells import membership
-from tamis._core.peers import ratio
 
 if TYPE_CHECKING:
     from tamis._core.shares import Comparison

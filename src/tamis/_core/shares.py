@@ -8,11 +8,11 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, dense, mostly_trusted, ratio
 from tamis._core.cells import membership
 from tamis._core.deviance import deviance_residuals, expected_deviance
 from tamis._core.finding import Finding, straightener
-from tamis._core.peers import Peers, ratio
+from tamis._core.peers import Peers
 from tamis._core.share_words import direction_words, excess_words, percent, value_list
 from tamis._core.spectrum import DENSE, Direction, Spectrum, distance_finding
 from tamis._core.tables import Counts
@@ -108,7 +108,7 @@ class Comparison:
 
     def _novelty(self) -> Iterator[Finding]:
         """Each source's share of values that no other trusted source reports, which merging would hide."""
-        cells, counts, kept = self.cells, self.shares.by_source, self.trust > self.trust.max() / 2
+        cells, counts, kept = self.cells, self.shares.by_source, mostly_trusted(self.trust)
         reporters = kept @ (counts > 0).astype(float)
         novel = np.where(kept, counts @ (1.0 * (reporters == 1)), counts @ (1.0 * (reporters == 0)))
         if not novel.any():
@@ -176,7 +176,3 @@ class Comparison:
             direction.background,
             straighten=straighten,
         )
-
-
-def dense(matrix: Any) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

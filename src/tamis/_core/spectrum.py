@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, row_blocks
+from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio, row_blocks
 from tamis._core.band import effective_count, noise_edge
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 
 DENSE = 128  # up to this many columns the covariance is formed; beyond, Lanczos iteration is cheaper
 LANCZOS_STEPS = 32
@@ -40,7 +39,7 @@ class Spectrum:
         known = np.isfinite(noise)
         self.noise, self.voice, trust = np.where(known, noise, 0), voice * known, trust * known
         radii = squares * self.voice
-        limit = CLIP**2 * max(float(np.median(radii[trust > trust.max() / 2])), self.dimensions)
+        limit = CLIP**2 * max(float(np.median(radii[mostly_trusted(trust)])), self.dimensions)
         plain = trust * self.voice / (trust @ self.voice)
         self.weights = plain * limit / np.maximum(radii, limit)
         self.sampling = float(plain @ self.noise)

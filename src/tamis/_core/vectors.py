@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, mostly_trusted
 from tamis._core.band import FAR
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
@@ -50,7 +50,7 @@ def vector_findings(
 
 def steady_peers(means: Floats, cells: Cells, trust: Floats) -> Peers:
     """Peers among whom gross cells count for next to nothing, so that they cannot make others look odd."""
-    kept, voice = trust[cells.source] > trust.max() / 2, cells.share_out(cells.voice)
+    kept, voice = mostly_trusted(trust)[cells.source], cells.share_out(cells.voice)
     centres = np.median(means[kept], axis=0)
     for _ in range(2 if cells.strata is None else 4):
         radii = voice * np.einsum("ij,ij->i", means - centres, means - centres)

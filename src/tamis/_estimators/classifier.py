@@ -14,10 +14,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from tamis._core.arrays import Floats, Labels
+from tamis._core.arrays import Floats, Labels, ratio
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
-from tamis._core.peers import ratio
 from tamis._core.tables import Rows
 from tamis._estimators.inputs import has_gaps
 from tamis._estimators.label_filter import LabelFilter

@@ -10,8 +10,7 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.impute import SimpleImputer
 from sklearn.tree import DecisionTreeClassifier
 
-from tamis._core.arrays import Floats, Ints, Mask
-from tamis._core.shares import dense
+from tamis._core.arrays import Floats, Ints, Mask, dense
 from tamis._core.tables import Rows
 from tamis._methods.labelling.sampling import fingerprints
 

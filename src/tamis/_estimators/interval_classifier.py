@@ -9,10 +9,9 @@ from scipy import sparse
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tamis._core.arrays import Floats, Labels
+from tamis._core.arrays import Floats, Labels, ratio
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
-from tamis._core.peers import ratio
 from tamis._core.rules import listed
 from tamis._core.tables import Rows
 from tamis._estimators.label_filter import LabelFilter

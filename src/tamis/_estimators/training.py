@@ -13,10 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from tamis._core.arrays import Floats, Ints, Labels
+from tamis._core.arrays import Floats, Ints, Labels, dense
 from tamis._core.audit import Audit
 from tamis._core.fit import Fit
-from tamis._core.shares import dense
 from tamis._core.tables import Rows
 from tamis._estimators.inputs import Gaps
 from tamis._methods.labelling.logistic import logistic_influence

@@ -6,12 +6,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import betaincc, expit, gammaln, log_ndtr, logit, ndtr, ndtri, ndtri_exp, pdtr
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import Floats, Ints, Mask, ratio
 from tamis._core.camps import STRONG
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
 from tamis._core.mixture import ENOUGH_SOURCES
-from tamis._core.peers import ratio
 from tamis._methods.links import Subgraph
 
 TAIL_NODES = 30  # the fewest nodes below a gap that give the tail's scale to within a fifth

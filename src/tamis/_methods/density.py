@@ -10,13 +10,12 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr
 
-from tamis._core.arrays import Floats, Mask
+from tamis._core.arrays import Floats, Mask, mostly_trusted, ratio
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
-from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.tables import Counts, Table
@@ -96,7 +95,7 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
     audit = sift(_finder(counts, edges, 1.0 * ~excluded, rules), cells, rules)
 
     # The final bins come from the kept sources alone, so that the others leave no mark on the pieces.
-    kept = audit.trust >= audit.trust.max() / 2
+    kept = mostly_trusted(audit.trust)
     kept_spread = spread if kept[everyone].all() else Spread.of(rows, kept)
     fine_edges = edges if kept_spread is spread else _edges(fence, kept_spread, n_bins)
     fine = counts if fine_edges is edges else table.binned(fine_edges)

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, median
+from tamis._core.arrays import Floats, Ints, median, ratio
 from tamis._core.finding import Finding
-from tamis._core.peers import Peers, ratio
+from tamis._core.peers import Peers
 from tamis._core.share_words import percent
 from tamis._core.shares import Shares
 from tamis._core.tables import Counts

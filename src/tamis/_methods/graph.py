@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, ratio
 from tamis._core.audit import Audit, Verdict
 from tamis._core.band import noise_edge
 from tamis._core.cells import Cells
@@ -14,7 +14,6 @@ from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
-from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.verdict import screen
 from tamis._methods.adjacency import Graph

@@ -7,10 +7,9 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, ratio
 from tamis._core.cells import membership
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 from tamis._core.shares import Shares
 from tamis._core.spectrum import DENSE
 from tamis._core.tables import Counts

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
 from tamis._core.band import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
-from tamis._core.peers import ratio
 from tamis._core.share_words import percent
 from tamis._core.spectrum import DENSE, LANCZOS_STEPS, krylov
 
@@ -136,7 +135,7 @@ class Subgraph:
         Bad nodes can make honest ones stand out too, by linking to them. Since every odd edge has a bad
         end, the smaller side carries more of a pattern per node, and goes first.
         """
-        present = self.trust > self.trust.max() / 2
+        present = mostly_trusted(self.trust)
         centre = places[np.argmax(present * np.einsum("ij,ij->i", places, places))]
         for _ in range(MEAN_SHIFTS):
             group = self.trust * (places @ centre > centre @ centre / 2)

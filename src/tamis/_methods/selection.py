@@ -7,13 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import Floats, Ints, Mask, ratio
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
-from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Comparison, Shares

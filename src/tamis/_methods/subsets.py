@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask
-from tamis._core.peers import ratio
+from tamis._core.arrays import Floats, Mask, ratio
 
 RANK = 8  # of the relaxation; low-rank ascent reaches the semidefinite optimum well below full rank
 ASCENTS = 25

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tamis._core.arrays import Floats, median
+from tamis._core.arrays import Floats, median, ratio
 from tamis._core.audit import Audit, Verdict
 from tamis._core.cells import Cells
 from tamis._core.loop import sift
-from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._methods.points.geometry import Points, parts
 from tamis._methods.points.sources import SourcePoints

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
 from tamis._core.cells import Cells
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finder, Finding
-from tamis._core.peers import Peers, ratio
+from tamis._core.peers import Peers
 from tamis._core.tables import Moments, Rows
 from tamis._core.vectors import vector_findings
 from tamis._core.whitening import correlation_axes
@@ -87,7 +87,7 @@ class Within:
         """The spectral filter's search, on means whitened by the trusted sources' rows."""
 
         def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-            kept = trust[self.cells.source] >= trust.max() / 2
+            kept = mostly_trusted(trust)[self.cells.source]
             covariance = self.covariance(trust)
             scores = standardise(self.means, np.median(self.means[kept], axis=0), self.unit)
             variances = np.maximum(covariance if covariance.ndim == 1 else np.diag(covariance), FLOOR)

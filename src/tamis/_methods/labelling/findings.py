@@ -7,9 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betainc, expit, logit, ndtri, softmax
 
-from tamis._core.arrays import Floats, Ints, Labels, Mask, median, quantiles
+from tamis._core.arrays import Floats, Ints, Labels, Mask, median, quantiles, ratio
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 from tamis._core.share_words import percent
 from tamis._core.vectors import vector_findings
 from tamis._methods.labelling.gradients import Gradients

@@ -10,10 +10,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import BLOCK_ENTRIES, Floats, Ints
+from tamis._core.arrays import BLOCK_ENTRIES, Floats, Ints, dense, ratio
 from tamis._core.cells import Cells, membership
-from tamis._core.peers import ratio
-from tamis._core.shares import dense
 from tamis._core.tables import Rows
 
 MOST_CLASSES = 10  # the commonest get gradients of their own; all count in the overall agreement

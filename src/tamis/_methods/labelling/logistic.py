@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, row_blocks
+from tamis._core.arrays import Floats, Ints, ratio, row_blocks
 from tamis._core.cells import membership
-from tamis._core.peers import ratio
 
 
 def logistic_influence(

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints, Mask
-from tamis._core.peers import ratio
+from tamis._core.arrays import Floats, Ints, Mask, ratio
 from tamis._core.tables import Rows, sample_quota
 
 ENOUGH_ROWS = 100  # show a source that changes a fifth of its labels, at about four standard errors

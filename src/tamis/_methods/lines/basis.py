@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats, row_blocks
+from tamis._core.arrays import Floats, ratio, row_blocks
 from tamis._core.errors import InputError
-from tamis._core.peers import ratio
 from tamis._core.tables import Rows
 from tamis._core.whitening import whitener
 from tamis._methods.lines.design import REACH, Design, gram

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.linalg import helmert
 
-from tamis._core.arrays import Floats
-from tamis._core.peers import ratio
+from tamis._core.arrays import Floats, ratio
 from tamis._core.tables import Moments, Rows, Table
 from tamis._core.whitening import RANK_TOLERANCE
 

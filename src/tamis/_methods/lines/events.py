@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask, sums_by
-from tamis._core.peers import ratio
+from tamis._core.arrays import Floats, Mask, ratio, sums_by
 from tamis._core.tables import Rows
 from tamis._methods.lines.basis import LARGEST, Basis
 

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask
+from tamis._core.arrays import Floats, Mask, ratio
 from tamis._core.camps import PURE
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 from tamis._core.spectrum import distance_finding
 from tamis._methods.lines.comparison import Comparison
 from tamis._methods.lines.forgery import remote_inputs, too_quiet

@@ -6,11 +6,10 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import chdtr, chdtri
 
-from tamis._core.arrays import Floats, Mask, median, quantiles
+from tamis._core.arrays import Floats, Mask, median, quantiles, ratio
 from tamis._core.band import Reading
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 from tamis._methods.lines.comparison import Comparison
 from tamis._methods.lines.noise import honest_band, one_sided, spread_finding
 from tamis._methods.lines.wording import Wording

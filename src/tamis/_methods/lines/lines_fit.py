@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import Floats, Ints, Mask, ratio
 from tamis._core.audit import Audit, Verdict
 from tamis._core.cells import Cells
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
-from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._core.verdict import Outcome, account, screen

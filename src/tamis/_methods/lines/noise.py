@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri, stdtr
 
-from tamis._core.arrays import Floats, Ints, median
+from tamis._core.arrays import Floats, Ints, median, ratio
 from tamis._core.band import Band, Reading
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
-from tamis._core.peers import ratio
 
 # The heaviest tails of honest noise: Student's, with the fewest whole degrees that have a variance.
 HEAVIEST_TAIL = 3

@@ -7,12 +7,11 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import stdtrit
 
-from tamis._core.arrays import Floats
+from tamis._core.arrays import Floats, ratio
 from tamis._core.audit import Audit, Verdict
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
-from tamis._core.peers import ratio
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows, Table
 from tamis._core.verdict import screen

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints
+from tamis._core.arrays import Floats, Ints, ratio
 from tamis._core.cells import Cells, membership
-from tamis._core.peers import Peers, ratio
+from tamis._core.peers import Peers
 from tamis._methods.lines.design import Design
 
 # Rows at which a stratum's own noise level counts as much as the overall one: it is then known to a fifth.

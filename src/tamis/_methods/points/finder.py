@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask, quantiles
+from tamis._core.arrays import Floats, Mask, mostly_trusted, quantiles
 from tamis._core.band import QUARTILE, noise_edge
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
@@ -129,7 +129,7 @@ class PointFinder:
 
     def _columns(self, trust: Floats) -> Iterator[Finding]:
         """Each column with a gap. Its limits are kept, so that those who were cut off stay beyond them."""
-        points, kept = self.points, trust >= trust.max() / 2
+        points, kept = self.points, mostly_trusted(trust)
         at_stake = (trust > 0) | ~points.reference  # newcomers have no trust yet
         for name, x in zip(points.columns, np.ascontiguousarray(points.coordinates.T), strict=False):
             if name not in self._broken_columns and np.abs(x).max() >= NARROWEST:
