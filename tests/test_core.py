@@ -99,14 +99,6 @@ def test_a_shelf_of_sources_is_no_honest_tail(reach):
     assert abs(audit.weight @ deviation) < 0.2
 
 
-def test_a_tight_cohort_within_the_honest_spread_stays():
-    rng = np.random.default_rng(0)
-    deviation = np.r_[rng.uniform(-1.7, 1.2, 700), rng.normal(1.2, 0.05, 300)]
-    assert (
-        sift(lambda *_: [finding(deviation, 0.05)], Cells.from_sizes(np.ones(1000)), Rules()).trust.min() == 1
-    )
-
-
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.integers(-5, 5) | st.integers(-(2**63), 2**63 - 1), min_size=1))
 def test_integer_codes_agree_with_sorting(labels):

@@ -19,7 +19,6 @@ from tamis._core.mixture import ENOUGH_SOURCES, PRICE, Mixture, Shape, fit_mixtu
 STRONG = 10.0  # with two parameters' price, past the 99.9th percentile of chi-squared on two degrees
 VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
 DEEP_VALLEY = 0.15  # deeper than three bells leave along a flat law
-WITHIN = 2  # standard deviations, which hold 95% of a majority
 PLAIN_GAP = 3  # standard deviations
 # A shelf's distance, in the majority's deviations and in its own. An even spread has √3 of its own. Fitted
 # the same way, exponential and log-normal tails fall short of one or the other.
@@ -152,17 +151,7 @@ def _apart(mixture: Mixture, camp: list[int], other: int, profile: _Profile) -> 
     # A small bloc leaves no valley until it is far out, but beside mere sampling noise it is plain sooner.
     if mixture.shares[nearest] > 0.5 and excess.max() < 2 * PURE * profile.noise:
         return bool(gap**2 > PLAIN_GAP**2 * (profile.noise + excess.max()))
-    return not _lies_within(mixture, camp, other, profile.noise) and _has_valley(
-        mixture, nearest, other, profile
-    )
-
-
-def _lies_within(mixture: Mixture, camp: list[int], other: int, noise: float) -> bool:
-    """A tight group inside the majority's own spread makes a spike and a valley, yet moves little."""
-    shares = mixture.shares[camp] + 1e-300
-    squares = (mixture.means - np.average(mixture.means[camp], weights=shares)) ** 2
-    variance = noise + np.average((mixture.excess + squares)[camp], weights=shares)
-    return bool(squares[other] < WITHIN**2 * variance)
+    return _has_valley(mixture, nearest, other, profile)
 
 
 def _has_valley(mixture: Mixture, nearest: int, other: int, profile: _Profile) -> bool:
