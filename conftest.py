@@ -1,9 +1,14 @@
 """Runs every Python example in the manual and in the docstrings as a test."""
 
+import os
 from doctest import ELLIPSIS, NORMALIZE_WHITESPACE
 
 from sybil import Sybil
 from sybil.parsers import markdown, rest
+
+# Set before NumPy loads: parallel test workers that each spin a pool of threads run many times slower.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 FLAGS = ELLIPSIS | NORMALIZE_WHITESPACE
 

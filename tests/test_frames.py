@@ -42,7 +42,7 @@ def spark():
             yield session
 
 
-@pytest.fixture(params=[*ENGINES, pytest.param("spark", marks=pytest.mark.xdist_group("spark"))])
+@pytest.fixture(params=[*ENGINES, "spark"])
 def convert(request):
     if request.param != "spark":
         return ENGINES[request.param]
@@ -223,7 +223,6 @@ def test_limits(monkeypatch):
         frame.rows()
 
 
-@pytest.mark.xdist_group("spark")
 def test_spark_without_its_extra_says_what_to_install(spark, monkeypatch):
     monkeypatch.setattr("tamis._frames.engines.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"tamis\[spark\]"):
