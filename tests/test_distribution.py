@@ -106,6 +106,16 @@ def test_tiny_sources_with_a_long_tail_of_values_keep_their_trust():
     assert np.mean(kept) > 0.97
 
 
+@pytest.mark.parametrize("strength", [1, 2])
+def test_a_near_bloc_does_not_cost_the_far_honest_side_its_trust(strength):
+    for seed in range(4):
+        data = simulate.categories(
+            600, truth=20, n_rows=200, variation=1, bad_share=0.3, strength=strength, random_state=seed
+        )
+        model = fit(data)
+        assert l1(model.probabilities_, data.truth) <= 1.1 * l1(model.pooled_, data.truth)
+
+
 def test_a_tight_bloc_is_not_taken_for_the_honest_core():
     for strength in (1, 2, 3, 5):
         data = simulate.categories(

@@ -92,7 +92,8 @@ def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, dict[Shape, f
     pulled = max(finding.dimensions - 1, 0) / effective_count(trust, reading.pull * reading.noise)
     stretch = (1 - min(pulled * (1 + background / noise) / reading.loudness(trust), 0.3)) ** -2
     pure = background < PURE * noise
-    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if pure else dict.fromkeys([_BLOC, _COPIES], STRONG)
+    # Where honest sources differ, a bloc that does not skews the whole, and their far side would pass for it.
+    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if pure else {_COPIES: STRONG}
     return stretch * (background + noise) - noise, shapes
 
 
