@@ -28,9 +28,7 @@ class Outcome:
     excluded: Mask
     least: float  # the total trust that must remain
     groups: list[tuple[Finding, Floats]] = field(default_factory=list)  # with the trust that each member lost
-    readings: list[Reading] = field(
-        default_factory=list
-    )  # of the last search, if trust has not changed since
+    readings: list[Reading] = field(default_factory=list)  # of the last search, while trust is unchanged
     tie: tuple[Finding, Floats] | None = None  # one of two camps, neither of which clearly leads
     bounded: bool = False
     settled: bool = True
@@ -49,10 +47,9 @@ class Outcome:
         """A camp too large to be called a minority, unless trusted sources have settled it."""
         if self.tie or self.trusted.any() or self.bounded:
             return self.tie
-        lost = sum(group.sum() for _, group in self.groups)
         finding, largest = max(self.groups, key=lambda entry: entry[1].sum(), default=(None, np.zeros(1)))
         camp = sum((group for own, group in self.groups if own is finding), 0 * largest)
-        return (finding, camp) if finding and lost and camp.sum() >= TOO_CLOSE * self.trust.sum() else None
+        return (finding, camp) if finding and camp.sum() >= TOO_CLOSE * self.trust.sum() else None
 
 
 def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit:
