@@ -150,6 +150,15 @@ def test_overrides_are_obeyed_and_recorded(case):
         case.fit(exclude=["nobody"])
 
 
+@with_rows
+def test_excluding_sources_is_leaving_out_their_rows(case):
+    """They are many and of one row each, so they would lower the typical size, and with it the cap."""
+    data, n = case.data, len(case.data.bad)
+    extra = rows(data, np.r_[np.arange(len(data.X)), np.arange(2 * n)])
+    extra.sources[len(data.X) :] = n + np.arange(2 * n)
+    assert_same(case, case.fit(extra, exclude=range(n, 3 * n)), order=slice(n))
+
+
 @every_case
 def test_pickling_keeps_the_fit(case):
     assert_same(case, pickle.loads(pickle.dumps(fitted(case))))

@@ -1,7 +1,7 @@
 """The account of every source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any
 
@@ -137,3 +137,8 @@ class Audit:
         if len(flagged) > len(worst):
             lines.append(f"  and {len(flagged) - len(worst):,} more flagged")
         return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+
+
+def inconclusive(audit: Audit, note: str) -> Audit:
+    """The same account of the sources, with the verdict withheld for this reason."""
+    return replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)

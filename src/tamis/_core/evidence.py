@@ -48,6 +48,7 @@ class Evidence:
         families, self.remaining = bool(towards) + bool(remaining), remaining
         self.tests = [_test(reading, families * len(towards), one_sided=True) for reading in towards]
         self.tests += [_test(reading, families * len(remaining), one_sided=False) for reading in remaining]
+        self.known = np.any([np.zeros(len(trust)), *(test.reading.known for test in self.tests)], axis=0)
         self.p_values = np.min([np.ones(len(trust)), *(test.p_values for test in self.tests)], axis=0)
         self.scores = np.max([np.zeros(len(trust)), *(np.abs(test.scores) for test in self.tests)], axis=0)
 

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask, median, quantiles
+from tamis._core.arrays import Floats, Labels, Mask, median, quantiles
 from tamis._core.band import Reading, noise_edge
 from tamis._core.camps import Camps, find_camps
 from tamis._core.cells import Cells
+from tamis._core.errors import InputError
 from tamis._core.evidence import FALSE_ALARMS, USUAL_TESTS
 from tamis._core.finding import Finder, Finding
-from tamis._core.verdict import refuse_disagreement
+from tamis._core.rules import listed
 
 SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
 NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1
@@ -108,6 +109,15 @@ class Judge:
             outnumbered = ~contested | (share(trust * group, trust) < 0.5 - NEGLIGIBLE)
             groups.append(group * np.where(vouched, share(vouchers * group, vouchers) < 0.5, outnumbered))
         return groups
+
+
+def refuse_disagreement(ids: Labels, trusted: Mask, apart: Mask, finding: Finding) -> None:
+    """Stops if some trusted sources stand apart and others do not."""
+    if (trusted & apart).any() and (trusted & ~apart).any():
+        raise InputError(
+            f"The trusted sources disagree on {finding.label}: {listed(ids[trusted & apart])} against "
+            f"{listed(ids[trusted & ~apart])}. Trust only one side, or give strata if both are sound."
+        )
 
 
 def _by_side(far: Mask, gap: Floats) -> list[Floats]:

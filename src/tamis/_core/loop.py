@@ -4,17 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
+from tamis._core.account import account
 from tamis._core.audit import Audit
 from tamis._core.band import Reading
 from tamis._core.cells import Cells
-from tamis._core.errors import InputError
 from tamis._core.finding import Finder
 from tamis._core.judge import NEGLIGIBLE, Cut, Judge
+from tamis._core.outcome import Group, Outcome
 from tamis._core.rules import Rules
-from tamis._core.verdict import Outcome, account
 
 MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
 NO_MAJORITY = 0.46  # a remnant this small was no majority with a few honest stragglers
+TOO_CLOSE = 0.9  # a camp this large beside the other is no minority to accuse
+COHORTS = (
+    "The sources form many groups, none a majority, so the groups were kept. "
+    "Strata or a few trusted sources would help."
+)
 
 
 def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
@@ -24,62 +29,67 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
     the noise edge in place of its constants and deletion from the outside in. Otherwise a direction is
     cut only where its shape shows a group apart: see `camps`.
     """
-    trusted, excluded = rules.overrides(cells.ids)
-    trust = 1.0 * ((cells.n_rows > 0) & ~excluded)
-    if not trust.any():
-        raise InputError("Every source with rows is excluded. Leave at least one in.")
-    # Under the default bound, trusted sources vouch for their camp even against a majority.
-    default = rules.max_bad_share == 0.5
-    least = (
-        max(float(trust @ trusted), 1)
-        if default and trusted.any()
-        else (1 - rules.max_bad_share) * trust.sum()
-    )
-    judge = Judge.of(find, cells, trusted, rules.identical)
-    start = Outcome(trust, trusted, excluded, least)
-    seeks_majority = default and not (trusted.any() or rules.identical)
-    outcome = _filter_to_majority(judge, start) if seeks_majority else _filter(judge, start)
+    outcome = Outcome.start(cells, rules)
+    judge = Judge.of(find, cells, outcome.trusted, rules.identical)
+    if rules.is_bounded or rules.identical or outcome.trusted.any():
+        _filter(judge, outcome)
+    else:
+        outcome = _filter_to_majority(judge, outcome)
+    if not (outcome.rival or outcome.trusted.any() or outcome.bounded):
+        outcome.rival = _large_camp(outcome)
     return account(outcome, find, cells, rules)
 
 
 def _filter_to_majority(judge: Judge, start: Outcome) -> Outcome:
     """Filters, unless the sources are many cohorts and what is left would be just one of them."""
     floor = NO_MAJORITY * start.trust.sum()
-    outcome = _filter(judge, replace(start, least=floor, groups=[]))
-    leaders = np.minimum(outcome.trust, 1 - outcome.tie[1]).sum() if outcome.tie else outcome.trust.sum()
-    if outcome.bounded or (outcome.groups and leaders < floor):
-        return replace(start, cohorts=True)
-    return (
-        replace(outcome, least=start.least) if outcome.trust.sum() >= start.least else _filter(judge, start)
-    )
+    _filter(judge, outcome := replace(start, least=floor, groups=[], doubts=[]))
+    leaders = np.minimum(outcome.trust, 1 - outcome.rival[1]) if outcome.rival else outcome.trust
+    if outcome.bounded or (outcome.groups and leaders.sum() < floor):
+        return replace(start, doubts=[COHORTS])
+    if outcome.trust.sum() >= start.least:
+        return replace(outcome, least=start.least)
+    _filter(judge, start)
+    return start
 
 
-def _filter(judge: Judge, outcome: Outcome) -> Outcome:
+def _filter(judge: Judge, outcome: Outcome) -> None:
     """Cuts until no direction shows a group apart, or no more may be removed."""
-    for _ in range(MOST_ROUNDS if outcome.trust.sum() > 2 else 0):
-        outcome.readings = []
-        for finding in judge.find(outcome.trust, None):
-            outcome.readings.append(reading := Reading(finding, outcome.trust, judge.identical))
-            if cut := judge.cut(reading, outcome.trust):
-                break
-        else:
-            return outcome
-        if not _apply(cut, outcome):
-            return outcome
-    outcome.settled = outcome.trust.sum() <= 2
-    return outcome
+    for _ in range(MOST_ROUNDS):
+        cut = _next_cut(judge, outcome) if outcome.trust.sum() > 2 else None
+        if not (cut and _apply(cut, outcome)):
+            return
+    outcome.doubts.append("New groups kept standing apart, so one model may not fit these sources.")
+
+
+def _next_cut(judge: Judge, outcome: Outcome) -> Cut | None:
+    """The first finding that sets anyone apart. If none does, the audit reuses their readings."""
+    readings = []
+    for finding in judge.find(outcome.trust, None):
+        readings.append(Reading(finding, outcome.trust, judge.identical))
+        if cut := judge.cut(readings[-1], outcome.trust):
+            return cut
+    outcome.readings = readings
+    return None
 
 
 def _apply(cut: Cut, outcome: Outcome) -> bool:
     """Lowers trust as far as the bound allows, and says whether to go on."""
-    outcome.readings = []
     outside = np.clip(np.sum(cut.groups, axis=0), 0, 1) * ~outcome.trusted
     if cut.sureness < 1:
-        outcome.tie = cut.finding, outcome.trust * outside
-        outcome.trust = outcome.trust - outcome.within_bound(outcome.tie[1] * cut.sureness, cut.distance)
+        outcome.rival = cut.finding, outcome.trust * outside
+        outcome.lower(outcome.rival[1] * cut.sureness, cut.distance)
         return False
-    loss = outcome.trust * np.where(np.abs(outside - 0.5) > 0.5 - NEGLIGIBLE, np.rint(outside), outside)
-    taken = outcome.within_bound(loss, cut.distance)
+    clear = np.abs(outside - 0.5) > 0.5 - NEGLIGIBLE
+    taken = outcome.lower(outcome.trust * np.where(clear, np.rint(outside), outside), cut.distance)
     outcome.groups += [(cut.finding, taken * group) for group in cut.groups if taken @ group > 0.5]
-    outcome.trust = outcome.trust - taken
     return bool(taken.any()) and not outcome.bounded
+
+
+def _large_camp(outcome: Outcome) -> Group | None:
+    """Those whom one finding set apart, if they are nearly as many as the sources that are left."""
+    if not outcome.groups:
+        return None
+    finding = max(outcome.groups, key=lambda group: group[1].sum())[0]
+    camp = np.sum([members for own, members in outcome.groups if own is finding], axis=0)
+    return (finding, camp) if camp.sum() >= TOO_CLOSE * outcome.trust.sum() else None

@@ -1,18 +1,21 @@
 """What the user has told the filter."""
 
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from tamis._core.arrays import Labels, Mask
+from tamis._core.cells import Cells
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, locate
+from tamis._core.tables import Counts, Moments, Rows
 
 Heterogeneity = Literal["auto"] | float
 Ids = Collection[Hashable] | None
+Summary = TypeVar("Summary", bound=Counts | Moments | Rows)
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,32 @@ class Rules:
         """Whether good sources differ by sampling noise alone."""
         return self.heterogeneity == 0
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the user has asked for more than that a majority remains."""
+        return self.max_bad_share < 0.5
+
     def overrides(self, ids: Labels) -> tuple[Mask, Mask]:
         """Which sources are trusted, and which excluded."""
         trusted, excluded = _named(self.trusted, ids, "trusted"), _named(self.exclude, ids, "exclude")
         if (both := ids[trusted & excluded]).size:
             raise InputError(f"Source {listed(both)} is both trusted and excluded. Take it out of one list.")
         return trusted, excluded
+
+    def admitted(self, cells: Cells) -> Mask:
+        """The sources that have rows and are not excluded."""
+        admitted = (cells.n_rows > 0) & ~self.overrides(cells.ids)[1]
+        if not admitted.any():
+            raise InputError("Every source with rows is excluded. Leave at least one in.")
+        return admitted
+
+    def sized(self, summary: Summary) -> Summary:
+        """The summary in which excluded sources have no say in what size is typical, and so in the caps."""
+        if self.exclude is None:
+            return summary
+        cells = summary.cells
+        typical = float(np.median(cells.n_rows[self.admitted(cells)]))
+        return replace(summary, cells=replace(cells, typical=typical))
 
 
 def _named(names: Ids, ids: Labels, setting: str) -> Mask:

@@ -11,7 +11,7 @@ from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.tables import Rows, Table, as_numbers
 from tamis._core.whitening import whitener
 from tamis._estimators.mean import VectorEstimator
-from tamis._methods.covariance import robust_covariance, screen_covariance
+from tamis._methods.covariance import robust_covariance
 
 
 class RobustCovariance(VectorEstimator):
@@ -87,4 +87,4 @@ class RobustCovariance(VectorEstimator):
         return self
 
     def _screen(self, fit: Any, rows: Rows) -> Audit:
-        return screen_covariance(fit, rows, self._rules())
+        return fit.screen(rows, self._rules())

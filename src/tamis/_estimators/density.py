@@ -11,7 +11,7 @@ from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.tables import Table
 from tamis._estimators.column import ColumnEstimator
-from tamis._methods.density import DEGREE, robust_density, screen_density
+from tamis._methods.density import DEGREE, robust_density
 
 
 @dataclass(eq=False, repr=False)
@@ -86,4 +86,4 @@ class RobustDensity(ColumnEstimator):
         return self
 
     def _screen_table(self, table: Table) -> Audit:
-        return screen_density(self._fitted(), table, self._rules())
+        return self._fitted().screen(table, self._rules())

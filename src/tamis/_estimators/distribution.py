@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from tamis._core.audit import Audit
 from tamis._core.tables import Counts
 from tamis._estimators.base import SourceEstimator, frame_table
-from tamis._methods.distribution import Ordered, is_ordered, robust_distribution, screen_distribution
+from tamis._methods.distribution import Ordered, robust_distribution
 
 
 @dataclass(eq=False, repr=False)
@@ -58,12 +58,11 @@ class RobustDistribution(SourceEstimator):
     def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
         """Audits new sources against this fit, which stays as it is."""
         fit, rows = self._fitted(), self._categories(self._column(X, reset=False), sources, counts, strata)
-        return screen_distribution(fit, rows.counts(), self._rules(), self._ordered)
+        return fit.screen(rows, self._rules())
 
     def _fit_counts(self, counts: Counts, ordered: Ordered) -> Self:
-        in_order = is_ordered(counts.categories, ordered)
-        self._keep(fit := robust_distribution(counts, self._rules(), in_order))
-        self.categories_, self.probabilities_, self._ordered = counts.categories, fit.estimate, in_order
+        self._keep(fit := robust_distribution(counts, self._rules(), ordered))
+        self.categories_, self.probabilities_ = counts.categories, fit.estimate
         return self
 
     def __sklearn_tags__(self) -> Tags:

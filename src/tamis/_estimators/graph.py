@@ -10,7 +10,7 @@ from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, encode
 from tamis._estimators.base import SourceEstimator
 from tamis._methods.adjacency import Graph, from_matrix, from_positions, links_to
-from tamis._methods.graph import robust_edge_probability, screen_nodes
+from tamis._methods.graph import robust_edge_probability
 
 
 class RobustEdgeProbability(SourceEstimator):
@@ -50,7 +50,7 @@ class RobustEdgeProbability(SourceEstimator):
     def screen(self, X: Any) -> Audit:
         """Audits new nodes by their links: a 0/1 row each, with a column per node of ``audit_.source``."""
         fit = self._fitted()
-        return screen_nodes(fit, links_to(len(fit.audit), X), self._rules())
+        return fit.screen(links_to(len(fit.audit), X), self._rules())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,13 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.audit import Audit
-from tamis._core.errors import InputError
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
-from tamis._core.verdict import screen
 from tamis._estimators.inputs import Gaps, Inputs, sample_size
 from tamis._estimators.reference import Reference
 from tamis._methods.labelling.findings import LabelFinder
@@ -53,9 +52,7 @@ class LabelFilter:
         lead: Floats | None = None,
     ) -> Self:
         """``lead`` is a first guess at each source's trust. It shapes the first reference only."""
-        trusted, excluded = rules.overrides(rows.cells.ids)
-        if not rows.cells.n_rows[~excluded].any():
-            raise InputError("Every source with rows is excluded. Leave at least one in.")
+        trusted, excluded = rules.overrides(rows.cells.ids)[0], ~rules.admitted(rows.cells)
         gaps = Gaps.of(X)
         X, names = gaps.filled(X), gaps.names(names)
         sample, weights = draw_evenly(X, rows, sample_size(X), trusted, excluded)

@@ -42,7 +42,7 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
         named = X if hasattr(self, "feature_names_in_") else None
         if not isinstance(usable, slice):
             numbers, named = numbers[usable], None if named is None else _safe_indexing(named, usable)
-        return self._fit_rows(numbers, rows, named)
+        return self._fit_rows(numbers, self._rules().sized(rows), named)
 
     def fit_frame(
         self,
@@ -66,7 +66,8 @@ class SourceClassifier(ClassifierMixin, SourceEstimator):
         """From rows of features with the label's code last."""
         X = self._matrix(rows.values[:, :-1], reset=True)
         self.feature_names_in_, self._keeps_gaps = np.array(features, dtype=object), False
-        return self._fit_rows(X, replace(rows, values=rows.values[:, -1:].astype(np.intp)))
+        labels = replace(rows, values=rows.values[:, -1:].astype(np.intp))
+        return self._fit_rows(X, self._rules().sized(labels))
 
     def screen(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
         """Audits new sources against this fit, which stays as it is."""

@@ -11,7 +11,7 @@ from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.tables import Rows, Table
 from tamis._estimators.base import SourceEstimator, frame_table
-from tamis._methods.mean import Method, robust_mean, screen_mean
+from tamis._methods.mean import Method, robust_mean
 
 MOST_ENTRIES = 2**26  # of a tally written out in full: half a gigabyte
 
@@ -115,4 +115,4 @@ class RobustMean(VectorEstimator):
         return self
 
     def _screen(self, fit: Any, rows: Rows) -> Audit:
-        return screen_mean(fit, rows, self._rules())
+        return fit.screen(rows, self._rules())

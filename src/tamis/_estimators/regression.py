@@ -14,7 +14,7 @@ from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.tables import Table, as_numbers
 from tamis._estimators.base import SourceEstimator, frame_table, per_row
-from tamis._methods.lines.single import robust_line, screen_line
+from tamis._methods.lines.single import robust_line
 
 
 class SourceRegressor(RegressorMixin, SourceEstimator):
@@ -105,7 +105,7 @@ class RobustRegressor(SourceRegressor):
     def screen(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
         """Audits new sources against this fit, which stays as it is."""
         fit, values = self._fitted(), self._with_target(X, y, reset=False)
-        return screen_line(fit, self._numbers(values, sources, counts, strata), self._rules())
+        return fit.screen(self._numbers(values, sources, counts, strata), self._rules())
 
     def _fit_table(self, table: Table) -> Self:
         self._keep(fit := robust_line(table, self._rules(), self.fit_intercept, self._names()))

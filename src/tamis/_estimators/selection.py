@@ -7,7 +7,7 @@ from typing import Any, Self
 from tamis._core.audit import Audit
 from tamis._core.tables import Table
 from tamis._estimators.column import ColumnEstimator
-from tamis._methods.selection import robust_selection, screen_selection
+from tamis._methods.selection import robust_selection
 
 
 @dataclass(eq=False, repr=False)
@@ -44,4 +44,4 @@ class RobustSelection(ColumnEstimator):
         return self
 
     def _screen_table(self, table: Table) -> Audit:
-        return screen_selection(self._fitted(), table, self._rules())
+        return self._fitted().screen(table, self._rules())

@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from tamis._core.audit import Audit
 from tamis._core.tables import Counts
 from tamis._estimators.base import SourceEstimator, frame_table
-from tamis._methods.top import robust_top, screen_top
+from tamis._methods.top import robust_top
 
 
 @dataclass(eq=False, repr=False)
@@ -58,7 +58,7 @@ class RobustTopK(SourceEstimator):
     def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
         """Audits new sources against this fit, which stays as it is."""
         fit, rows = self._fitted(), self._categories(self._column(X, reset=False), sources, counts, strata)
-        return screen_top(fit, rows.counts(), self._rules())
+        return fit.screen(rows, self._rules())
 
     def _fit_counts(self, counts: Counts) -> Self:
         self._keep(fit := robust_top(counts, self._rules(), self.k))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Ints, Mask
 from tamis._core.audit import Audit
 from tamis._core.cells import Cells
@@ -15,7 +16,6 @@ from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
-from tamis._core.verdict import screen
 from tamis._core.whitening import whitener
 from tamis._methods.mean import (
     Names,
@@ -61,6 +61,14 @@ class CovarianceFit(Fit):
                 products += np.where(kept, scatter[:, j], 0) / cells.sizes[:, None]
             yield Fit(row, self.pooled[j], self.audit, by_source(cells, products))
 
+    def screen(self, new: Rows, rules: Rules) -> Audit:
+        """Audits new sources against this fit."""
+        old, extra = self.moments, _moments(new)
+        if old.scatter.size or extra.scatter.size:
+            old, extra = _with_scatter(old), _with_scatter(extra)
+        finder = _finder(old.join(extra), fitted_reference(self, new.cells), self.names, has_spread(old))
+        return screen(finder, self.audit, new.cells, rules)
+
 
 def robust_covariance(table: Table, rules: Rules, names: Names = None) -> CovarianceFit:
     """Filters the sources on their means and on their spread, and pools the rows of the rest.
@@ -70,8 +78,8 @@ def robust_covariance(table: Table, rules: Rules, names: Names = None) -> Covari
     searched instead by their Mahalanobis distance and along the directions of longest tails. The result
     is the kept rows' plain covariance, divided by their number, with no factor to restore a normal law.
     """
-    moments = _moments(table)
-    cells, reference = moments.cells, ~rules.overrides(moments.cells.ids)[1]
+    moments = rules.sized(_moments(table))
+    cells, reference = moments.cells, rules.admitted(moments.cells)
     if moments.scatter.size:
         audit = sift(_finder(moments, reference, names), cells, rules)
     else:
@@ -82,15 +90,6 @@ def robust_covariance(table: Table, rules: Rules, names: Names = None) -> Covari
         raise InputError("The covariance is too large for floating point. Divide the columns by a constant.")
     pooled = _pool(moments, cells.sizes / cells.sizes.sum(), centre)
     return CovarianceFit(estimate, pooled, audit, by_source(cells, gaps), location, moments, names)
-
-
-def screen_covariance(fit: CovarianceFit, new: Rows, rules: Rules) -> Audit:
-    """Audits new sources against a fit."""
-    old, extra = fit.moments, _moments(new)
-    if old.scatter.size or extra.scatter.size:
-        old, extra = _with_scatter(old), _with_scatter(extra)
-    finder = _finder(old.join(extra), fitted_reference(fit, new.cells), fit.names, has_spread(old))
-    return screen(finder, fit.audit, new.cells, rules)
 
 
 def _moments(table: Table) -> Moments:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Mask, mostly_trusted, ratio
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
@@ -19,7 +20,6 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.tables import Counts, Table
-from tamis._core.verdict import screen
 from tamis._methods.bins import FINE_BINS, Fence, Spread, rows_for_edges
 from tamis._methods.faults import Faults, strays
 from tamis._methods.intervals import MOST_ENTRIES, binned_finder, column_mass, merged, runs
@@ -72,6 +72,14 @@ class DensityFit(Fit):
         """In total variation, over unions of the grid's intervals."""
         return self.shares.hidden_bias(share)
 
+    def screen(self, new: Table, rules: Rules) -> Audit:
+        """Audits new sources against this fit."""
+        counts = new.binned(self.edges)
+        trust = np.pad(self.audit.trust, (0, counts.cells.n_sources))
+        return screen(
+            _finder(self.counts.join(counts), self.edges, trust, rules), self.audit, counts.cells, rules
+        )
+
 
 def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityFit:
     """Filters on intervals, then fits a piecewise polynomial to the rows of the trusted sources.
@@ -82,17 +90,15 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
     """
     if not (isinstance(degree, Integral) and 0 <= degree <= HIGHEST_DEGREE):
         raise InputError(f"degree must be a whole number from 0 to {HIGHEST_DEGREE}, not {degree!r}.")
-    rows = rows_for_edges(table)
-    excluded = rules.overrides(rows.cells.ids)[1]
-    if not rows.cells.n_rows[~excluded].any():
-        raise InputError("Every source with rows is excluded. Leave at least one in.")
+    rows = rules.sized(rows_for_edges(table))
+    admitted, everyone = rules.admitted(rows.cells), rows.cells.n_rows > 0
     n_bins = int(np.clip(MOST_ENTRIES // rows.cells.n_sources, 2 * GRID, FINE_BINS))
     spread = Spread.of(rows)
-    fence = Fence.around(rows, Spread.of(rows, ~excluded) if excluded.any() else spread, ~excluded)
+    fence = Fence.around(rows, spread if admitted[everyone].all() else Spread.of(rows, admitted), admitted)
     edges = _edges(fence, spread, n_bins)
-    counts = table.binned(edges)
-    cells, everyone = counts.cells, counts.cells.n_rows > 0
-    audit = sift(_finder(counts, edges, 1.0 * ~excluded, rules), cells, rules)
+    counts = rules.sized(table.binned(edges))
+    cells = counts.cells
+    audit = sift(_finder(counts, edges, 1.0 * rules.admitted(cells), rules), cells, rules)
 
     # The final bins come from the kept sources alone, so that the others leave no mark on the pieces.
     kept = mostly_trusted(audit.trust)
@@ -113,13 +119,6 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
         edges=edges,
         counts=counts,
     )
-
-
-def screen_density(fit: DensityFit, new: Table, rules: Rules) -> Audit:
-    """Audits new sources against a fit."""
-    counts = new.binned(fit.edges)
-    trust = np.pad(fit.audit.trust, (0, counts.cells.n_sources))
-    return screen(_finder(fit.counts.join(counts), fit.edges, trust, rules), fit.audit, counts.cells, rules)
 
 
 def _edges(fence: Fence, spread: Spread, n_bins: int) -> Floats:

@@ -1,6 +1,7 @@
 """A distribution over categories, from sources of which some are bad."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from numbers import Real
@@ -8,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Labels
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
@@ -17,8 +19,7 @@ from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Comparison, Shares
 from tamis._core.spectrum import DENSE
-from tamis._core.tables import Counts
-from tamis._core.verdict import screen
+from tamis._core.tables import Counts, Table
 from tamis._methods.intervals import interval_finder, sharpest
 from tamis._methods.subsets import worst_subset
 
@@ -27,7 +28,17 @@ Ordered = bool | Literal["auto"]
 MANY_LEVELS = 30  # with fewer, searching every subset costs next to no power beside searching intervals
 
 
-def robust_distribution(counts: Counts, rules: Rules, ordered: Ordered = "auto") -> ShareFit:
+@dataclass(frozen=True)
+class DistributionFit(ShareFit):
+    ordered: bool = False  # whether intervals were searched
+
+    def screen(self, new: Table, rules: Rules) -> Audit:
+        """Audits new sources against this fit."""
+        counts = new.counts()
+        return screen(_finder(self.counts.join(counts), rules, self.ordered), self.audit, counts.cells, rules)
+
+
+def robust_distribution(counts: Counts, rules: Rules, ordered: Ordered = "auto") -> DistributionFit:
     """Filters on the sources' shares of each category, and averages the rest.
 
     Assumes that most sources are good and that rows are independent within a source. After Jain and
@@ -35,12 +46,9 @@ def robust_distribution(counts: Counts, rules: Rules, ordered: Ordered = "auto")
     from them in allowing unequal sizes and honest variation, and in trying the top eigenvectors before
     the worst subset: once categories are scaled, the top eigenvalue bounds every subset's excess at once.
     """
-    return ShareFit.weighed(counts, sift(_finder(counts, rules, ordered), counts.cells, rules))
-
-
-def screen_distribution(fit: ShareFit, new: Counts, rules: Rules, ordered: Ordered = "auto") -> Audit:
-    """Audits new sources against a fit."""
-    return screen(_finder(fit.counts.join(new), rules, ordered), fit.audit, new.cells, rules)
+    counts, in_order = rules.sized(counts), is_ordered(counts.categories, ordered)
+    audit = sift(_finder(counts, rules, in_order), counts.cells, rules)
+    return replace(DistributionFit.weighed(counts, audit), ordered=in_order)
 
 
 def is_ordered(categories: Labels, ordered: Ordered) -> bool:
@@ -53,9 +61,9 @@ def is_ordered(categories: Labels, ordered: Ordered) -> bool:
     return numbers and len(categories) > MANY_LEVELS
 
 
-def _finder(counts: Counts, rules: Rules, ordered: Ordered) -> Finder:
+def _finder(counts: Counts, rules: Rules, ordered: bool) -> Finder:
     shares = Shares(counts)
-    if not is_ordered(counts.categories, ordered):
+    if not ordered:
         return partial(_subset_findings, shares)
     intervals = interval_finder(counts, identical=rules.identical)
 

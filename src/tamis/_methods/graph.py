@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, ratio
-from tamis._core.audit import Audit, Verdict
+from tamis._core.audit import Audit, Verdict, inconclusive
 from tamis._core.band import noise_edge
 from tamis._core.cells import Cells
 from tamis._core.errors import InputError
@@ -15,7 +16,6 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
-from tamis._core.verdict import screen
 from tamis._methods.adjacency import Graph
 from tamis._methods.degrees import gap_finding, has_floor, has_spike, short_of_gaps
 from tamis._methods.links import Subgraph
@@ -39,6 +39,16 @@ class GraphFit(Fit):
         weight, p = self.audit.weight, self.estimate
         edges = 2 * p * (1 - p) * (weight @ weight) ** 2
         return np.sqrt(np.maximum(super().standard_error() ** 2 - edges, edges))
+
+    def screen(self, links: sparse.csr_array, rules: Rules) -> Audit:
+        """Audits new nodes by their degrees. ``links`` has a row for each, and a column per fitted node."""
+        joined = sparse.csr_array(sparse.vstack([self.adjacency, links]))
+
+        def degrees(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
+            yield Subgraph(joined, trust).degree_finding(suspects)
+
+        new = Cells.from_sizes(np.full(links.shape[0], links.shape[1]))
+        return screen(degrees if self.is_random else _gaps(joined), self.audit, new, rules)
 
 
 def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
@@ -68,17 +78,6 @@ def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
     influence = 2 * ratio(kept.surplus(kept.trust), kept.partners)[:, None]  # a node is one end in two
     pooled = np.array(adjacency.nnz / (n * (n - 1)))
     return GraphFit(np.array(kept.density), pooled, audit, influence, adjacency, is_random)
-
-
-def screen_nodes(fit: GraphFit, links: sparse.csr_array, rules: Rules) -> Audit:
-    """Audits new nodes by their degrees. ``links`` has a row for each, and a column for each fitted node."""
-    joined = sparse.csr_array(sparse.vstack([fit.adjacency, links]))
-
-    def degrees(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        yield Subgraph(joined, trust).degree_finding(suspects)
-
-    new = Cells.from_sizes(np.full(links.shape[0], links.shape[1]))
-    return screen(degrees if fit.is_random else _gaps(joined), fit.audit, new, rules)
 
 
 class _RandomGraph:
@@ -144,4 +143,4 @@ def _note_misfit(audit: Audit, kept: Subgraph, is_random: bool) -> Audit:
     else:
         return audit
     note = f"This is not a random graph: {why} {audit.note if filtered else 'No node lost trust.'}"
-    return replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)
+    return inconclusive(audit, note)

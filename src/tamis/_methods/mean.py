@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Mask
 from tamis._core.audit import Audit
 from tamis._core.cells import Cells
@@ -15,7 +16,6 @@ from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
-from tamis._core.verdict import screen
 from tamis._methods.halving import halving
 from tamis._methods.points.sources import SourcePoints
 from tamis._methods.within import Within
@@ -34,6 +34,10 @@ class MeanFit(Fit):
     within: Within | None  # None where each source is taken as one point
     names: Names
 
+    def screen(self, new: Rows, rules: Rules) -> Audit:
+        """Audits new sources against this fit."""
+        return screen(_joint_finder(self, new), self.audit, new.cells, rules)
+
 
 def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Names = None) -> MeanFit:
     """Filters the sources, and averages the rest. ``names`` are the columns', for the reasons.
@@ -46,14 +50,14 @@ def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Na
     """
     if method not in ("filter", "halving"):
         raise InputError(f"method must be 'filter' or 'halving', not {method!r}.")
-    summary = summarise(table)
+    summary = rules.sized(summarise(table))
     cells, means, within = summary.cells, cell_means(summary), None
     if method == "filter" and has_spread(summary):
         within = Within.of(summary, means)
         audit = sift(within.finder(namer(names)), cells, rules)
         within = within.frozen(audit.trust)
     else:
-        points = SourcePoints.of(cells, means, ~rules.overrides(cells.ids)[1], namer(names))
+        points = SourcePoints.of(cells, means, rules.admitted(cells), namer(names))
         audit = points.sift(rules) if method == "filter" else sift(points.pruner(), cells, rules)
     estimate, pooled, gaps = weighed_mean(cells, means, audit)
     fit = MeanFit(estimate, pooled, audit, by_source(cells, gaps), cells, gaps, estimate, within, names)
@@ -68,11 +72,6 @@ def _halved(fit: MeanFit, sources: SourcePoints) -> MeanFit:
     influence = fit.influence.copy()
     influence[np.flatnonzero(sources.known)[kept]] += extra
     return replace(fit, estimate=fit.estimate + shift, influence=influence)
-
-
-def screen_mean(fit: MeanFit, new: Rows, rules: Rules) -> Audit:
-    """Audits new sources against a fit."""
-    return screen(_joint_finder(fit, new), fit.audit, new.cells, rules)
 
 
 def _joint_finder(fit: MeanFit, new: Rows) -> Finder:

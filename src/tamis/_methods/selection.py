@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Ints, Mask, ratio
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
@@ -17,7 +18,6 @@ from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Comparison, Shares
 from tamis._core.tables import Counts, Table
-from tamis._core.verdict import screen
 from tamis._methods.bins import FINE_BINS
 from tamis._methods.intervals import between_edges, binned_finder, name_union, sharpest
 
@@ -113,6 +113,14 @@ class SelectionFit(Fit):
         """The most that any deciding set's share, and so any distance, could have moved."""
         return min(float(self.on_sets.hidden_bias(share).max()), 1.0)
 
+    def screen(self, new: Table, rules: Rules) -> Audit:
+        """Audits new sources against this fit."""
+        counts = new.binned(self.candidates.edges)
+        trust = np.pad(self.audit.trust, (0, counts.cells.n_sources))
+        return screen(
+            _finder(self.counts.join(counts), self.candidates, trust, rules), self.audit, counts.cells, rules
+        )
+
 
 def robust_selection(table: Table, rules: Rules, candidates: Iterable[Any]) -> SelectionFit:
     """Filters on the sets where the candidates disagree, then takes the candidate nearest on those sets.
@@ -124,24 +132,14 @@ def robust_selection(table: Table, rules: Rules, candidates: Iterable[Any]) -> S
     are added to them; and the filter watches only the finalists' sets, and intervals as well.
     """
     laws = Candidates.of(candidates)
-    counts = table.binned(laws.edges)
-    included = 1.0 * ~rules.overrides(counts.cells.ids)[1]
-    audit = sift(_finder(counts, laws, included, rules), counts.cells, rules)
+    counts = rules.sized(table.binned(laws.edges))
+    audit = sift(_finder(counts, laws, 1.0 * rules.admitted(counts.cells), rules), counts.cells, rules)
     shares = ShareFit.weighed(counts, audit)
     distances, worst = laws.distances(shares.estimate)
     sets = np.unique(np.r_[worst, laws.deciding_sets(shares.estimate)], axis=0).T.astype(float)
     on_sets = shares.estimate @ sets
     fit = Fit(on_sets, shares.pooled @ sets, audit, shares.influence @ sets - on_sets)
     return SelectionFit(distances, laws.distances(shares.pooled)[0], audit, None, fit, laws, counts)
-
-
-def screen_selection(fit: SelectionFit, new: Table, rules: Rules) -> Audit:
-    """Audits new sources against a fit."""
-    counts = new.binned(fit.candidates.edges)
-    trust = np.pad(fit.audit.trust, (0, counts.cells.n_sources))
-    return screen(
-        _finder(fit.counts.join(counts), fit.candidates, trust, rules), fit.audit, counts.cells, rules
-    )
 
 
 def _finder(counts: Counts, laws: Candidates, trust: Floats, rules: Rules) -> Finder:

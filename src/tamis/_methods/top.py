@@ -6,6 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
@@ -15,8 +16,7 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Shares
-from tamis._core.tables import Counts
-from tamis._core.verdict import screen
+from tamis._core.tables import Counts, Table
 from tamis._methods.intervals import column_mass, merged
 
 # Items that are watched beyond the top k, since any of them could rise into it as others lose weight.
@@ -41,6 +41,14 @@ class TopFit(Fit):
         """In total variation, over the items and all others taken as one."""
         return self.shares.hidden_bias(share)
 
+    def screen(self, new: Table, rules: Rules) -> Audit:
+        """Audits new sources against this fit, on its contenders and on what any one of them reports most."""
+        counts = new.counts()
+        cells, joined, k = counts.cells, self.counts.join(counts), len(self.items)
+        scale = np.pad(cells.share_out(cells.capped) / cells.sizes, (len(self.counts.cells.sizes), 0))
+        favourites = _largest((joined.table * scale[:, None]).max(axis=0).toarray(), k + RUNNERS_UP)
+        return screen(_finder(joined, k, favourites), self.audit, cells, rules)
+
 
 def robust_top(counts: Counts, rules: Rules, k: int = 10) -> TopFit:
     """Filters on the items that contend for the top ``k``, with all others taken as one.
@@ -52,6 +60,7 @@ def robust_top(counts: Counts, rules: Rules, k: int = 10) -> TopFit:
     """
     if not (isinstance(k, Integral) and k >= 1):
         raise InputError(f"k must be a whole number of items, 1 or more, not {k!r}.")
+    counts = rules.sized(counts)
     audit = sift(_finder(counts, k), counts.cells, rules)
     top = _leaders(counts, audit.weight, k)
     shares = ShareFit.weighed(_restricted(counts, top), audit)
@@ -66,14 +75,6 @@ def robust_top(counts: Counts, rules: Rules, k: int = 10) -> TopFit:
         shares=shares,
         counts=counts,
     )
-
-
-def screen_top(fit: TopFit, new: Counts, rules: Rules) -> Audit:
-    """Audits new sources against a fit, on its contenders and on what any one of them reports most."""
-    joined, k = fit.counts.join(new), len(fit.items)
-    scale = np.pad(new.cells.share_out(new.cells.capped) / new.cells.sizes, (len(fit.counts.cells.sizes), 0))
-    favourites = _largest((joined.table * scale[:, None]).max(axis=0).toarray(), k + RUNNERS_UP)
-    return screen(_finder(joined, k, favourites), fit.audit, new.cells, rules)
 
 
 def _finder(counts: Counts, k: int, *watched: Ints) -> Finder:

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, Labels
 from tamis._core.audit import Audit
 from tamis._core.finding import Finder
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Counts, Rows
-from tamis._core.verdict import screen
 from tamis._methods.bins import Spread
 from tamis._methods.intervals import between_edges, interval_finder
 

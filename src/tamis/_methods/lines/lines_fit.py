@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tamis._core.account import account, screen
 from tamis._core.arrays import Floats, Ints, Mask, ratio
-from tamis._core.audit import Audit, Verdict
+from tamis._core.audit import Audit, Verdict, inconclusive
 from tamis._core.cells import Cells
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
+from tamis._core.outcome import Outcome
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
-from tamis._core.verdict import Outcome, account, screen
 from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis
 from tamis._methods.lines.design import Design
@@ -81,8 +82,8 @@ def report(
     design: Design, cells: Cells, basis: Basis, camps: Camps, min_share: float, rules: Rules
 ) -> LinesFit:
     """Keeps the lines with half of ``min_share`` or a trusted source behind them, and audits the sources."""
-    trusted, excluded = rules.overrides(cells.ids)
-    used = (cells.n_rows > 0) & ~excluded
+    trusted = rules.overrides(cells.ids)[0]
+    used = rules.admitted(cells)
     member = posterior(evidence(design, camps), camps.shares)[0][:, :-1] * used[:, None]
     counts, vouched = member.sum(axis=0, dtype=np.float64), np.rint(member[trusted].sum(axis=0))
     order = np.lexsort((-counts, -vouched))
@@ -92,7 +93,7 @@ def report(
     member, camps = member[:, kept], camps.keep(kept)
     likeliest, misfit = nearest(design, camps)
     follows = _follows(member.sum(axis=1), misfit, design.sizes)
-    outcome = Outcome(1.0 * (used & (follows | trusted)), trusted, excluded, least=1)
+    outcome = Outcome(1.0 * (used & (follows | trusted)), trusted, least=1)
     audit = _concluded(
         account(outcome, _finder(misfit, design.sizes), cells, rules), used, len(kept), backed.any()
     )
@@ -129,7 +130,7 @@ def _finder(misfit: Floats, sizes: Floats) -> Finder:
 def _concluded(audit: Audit, used: Mask, n_lines: int, backed: bool) -> Audit:
     if not backed:
         note = "No line has half of min_share behind it, so the most common is given. Try a lower min_share."
-        return replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)
+        return inconclusive(audit, note)
     if audit.verdict == Verdict.INCONCLUSIVE:
         return audit
     lines = "one line" if n_lines == 1 else f"one of {n_lines} lines"

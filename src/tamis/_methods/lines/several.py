@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from tamis._core.audit import Verdict
+from tamis._core.audit import inconclusive
 from tamis._core.errors import InputError
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
@@ -73,9 +73,7 @@ def _fit(
 ) -> LinesFit:
     if rows.cells.strata is not None:
         raise InputError("Strata have no meaning for several lines. Leave them out, or fit each on its own.")
-    used = (rows.cells.n_rows > 0) & ~rules.overrides(rows.cells.ids)[1]
-    if not used.any():
-        raise InputError("Every source with rows is excluded. Leave at least one in.")
+    rows, used = rules.sized(rows), rules.admitted(rows.cells)
     basis = basis_of(
         rows, fit_intercept, np.float32 if rows.values.size >= SINGLE_PRECISION_FROM else np.float64
     )
@@ -94,7 +92,7 @@ def _fit(
         f"There are too few rows for lines of {searched.width} coefficients at min_share={asked:.3g}, "
         f"so {share:.3g} was used. Raise min_share, or use fewer features."
     )
-    return replace(fit, audit=replace(fit.audit, verdict=Verdict.INCONCLUSIVE, note=note))
+    return replace(fit, audit=inconclusive(fit.audit, note))
 
 
 def _share(min_share: MinShare, n_sources: int) -> float:

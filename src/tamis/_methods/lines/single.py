@@ -7,14 +7,14 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import stdtrit
 
+from tamis._core.account import screen
 from tamis._core.arrays import Floats, ratio
-from tamis._core.audit import Audit, Verdict
+from tamis._core.audit import Audit, Verdict, inconclusive
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows, Table
-from tamis._core.verdict import screen
 from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis, basis_of
 from tamis._methods.lines.compact import compact_rows
@@ -60,6 +60,19 @@ class LineFit(Fit):
             parts.any(axis=0), ratio(parts.sum(axis=0) ** 2, np.sum(parts**2, axis=0)), len(trust)
         )
 
+    def screen(self, new: Table, rules: Rules) -> Audit:
+        """Audits new sources against this fit."""
+        old, added = self.rows, compact_rows(new)
+        rows = Rows(
+            old.cells.join(added.cells),
+            np.concatenate([old.cell, added.cell + len(old.cells.sizes)]),
+            np.concatenate([old.values, added.values]),
+            np.concatenate([old.multiplicity, added.multiplicity]),
+        )
+        return screen(
+            _finder(self.basis.design(rows), rows, self.basis, self.names), self.audit, added.cells, rules
+        )
+
 
 def robust_line(
     table: Table, rules: Rules, fit_intercept: bool = True, names: Sequence[str] | None = None
@@ -72,7 +85,7 @@ def robust_line(
     the very moments that enter the estimate, and an engine can compute them in one pass. The noise level
     is estimated, and honest sources may differ in line and noise.
     """
-    rows = compact_rows(table)
+    rows = rules.sized(compact_rows(table))
     basis = basis_of(rows, fit_intercept, np.float64)
     names = [f"x{j}" for j in range(rows.values.shape[1] - 1)] if names is None else names
     design = basis.design(rows)
@@ -83,24 +96,12 @@ def robust_line(
         audit = sift(_finder(design, rows, basis, names), rows.cells, rules)
     if design.sizes.sum() <= design.width and audit.verdict != Verdict.INCONCLUSIVE:
         note = f"A line of {design.width} coefficients fits any {design.width} rows. Use fewer features."
-        audit = replace(audit, verdict=Verdict.INCONCLUSIVE, note=note)
+        audit = inconclusive(audit, note)
     line, influence = _weighted_line(design, audit.trust)
     pooled = design.least_squares(ratio(rows.cells.n_rows, rows.cells.capped)[design.source])
     return LineFit(
         basis.restore(line), basis.restore(pooled), audit, basis.change(influence), rows, basis, names
     )
-
-
-def screen_line(fit: LineFit, new: Table, rules: Rules) -> Audit:
-    """Audits new sources against a fit."""
-    old, added = fit.rows, compact_rows(new)
-    rows = Rows(
-        old.cells.join(added.cells),
-        np.concatenate([old.cell, added.cell + len(old.cells.sizes)]),
-        np.concatenate([old.values, added.values]),
-        np.concatenate([old.multiplicity, added.multiplicity]),
-    )
-    return screen(_finder(fit.basis.design(rows), rows, fit.basis, fit.names), fit.audit, added.cells, rules)
 
 
 def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> Finder:
