@@ -18,10 +18,10 @@ from tamis._core.arrays import Floats, Labels, ratio
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.tables import Rows
-from tamis._estimators.inputs import has_gaps
-from tamis._estimators.label_filter import LabelFilter
 from tamis._estimators.labelled import SourceClassifier, check_two_classes, classes_of
-from tamis._estimators.training import (
+from tamis._estimators.labels.filter import LabelFilter
+from tamis._estimators.labels.inputs import has_gaps
+from tamis._estimators.labels.training import (
     MOST_COEFFICIENTS,
     Training,
     is_plain_logistic,

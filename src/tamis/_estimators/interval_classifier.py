@@ -14,8 +14,8 @@ from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.rules import listed
 from tamis._core.tables import Rows
-from tamis._estimators.label_filter import LabelFilter
 from tamis._estimators.labelled import SourceClassifier, classes_of
+from tamis._estimators.labels.filter import LabelFilter
 from tamis._methods.labelling.best_intervals import best_intervals, inside
 from tamis._methods.labelling.joint import JointFilter
 

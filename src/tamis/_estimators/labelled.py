@@ -18,8 +18,8 @@ from tamis._core.labels import MISSING, as_labels, encode, locate
 from tamis._core.rules import listed
 from tamis._core.tables import Rows
 from tamis._estimators.base import SourceEstimator, per_row
-from tamis._estimators.inputs import has_gaps
-from tamis._estimators.training import unless_gaps_are_refused
+from tamis._estimators.labels.inputs import has_gaps
+from tamis._estimators.labels.training import unless_gaps_are_refused
 
 
 class SourceClassifier(ClassifierMixin, SourceEstimator):

@@ -12,8 +12,8 @@ from tamis._core.audit import Audit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
-from tamis._estimators.inputs import Gaps, Inputs, sample_size
-from tamis._estimators.reference import Reference
+from tamis._estimators.labels.inputs import Gaps, Inputs, sample_size
+from tamis._estimators.labels.reference import Reference
 from tamis._methods.labelling.findings import LabelFinder
 from tamis._methods.labelling.gradients import Gradients
 from tamis._methods.labelling.sampling import draw_evenly

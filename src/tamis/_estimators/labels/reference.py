@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
 from tamis._core.arrays import Floats, Ints
-from tamis._estimators.inputs import LEAF_ROWS, View, snapped
+from tamis._estimators.labels.inputs import LEAF_ROWS, View, snapped
 from tamis._methods.labelling.gradients import MOST_CLASSES, Forecast
 
 LEAST_CHANCE = 1e-3  # shared among the classes: no label is impossible

@@ -17,7 +17,7 @@ from tamis._core.arrays import Floats, Ints, Labels, dense
 from tamis._core.audit import Audit
 from tamis._core.fit import Fit
 from tamis._core.tables import Rows
-from tamis._estimators.inputs import Gaps
+from tamis._estimators.labels.inputs import Gaps
 from tamis._methods.labelling.logistic import logistic_influence
 from tamis._methods.labelling.sampling import draw, fingerprints
 
