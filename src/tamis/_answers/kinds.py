@@ -37,7 +37,7 @@ def top(fit: "TopFit", title: str) -> Entries:
 
 
 def density(fit: "DensityFit", title: str) -> Entries:
-    """The quantiles. Their intervals are the band for the cdf, read sideways (Woodruff, JASA 1952)."""
+    """The quantiles. Their intervals are the band for the cdf, read sideways (Woodruff's interval)."""
     law, pieces = fit.density, fit.density.pieces
     points = law.quantile(QUANTILES)
 

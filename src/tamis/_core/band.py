@@ -19,7 +19,7 @@ FAR = 1e60  # deviations are cut off here, where their fourth powers are still f
 def noise_edge(dimensions: float, n_sources: float) -> float:
     """The variance, over sampling's, that the loudest of so many directions stays under by chance.
 
-    The Marchenko-Pastur edge plus a Tracy-Widom margin (Johnstone, Annals of Statistics, 2001).
+    The Marchenko-Pastur edge plus a Tracy-Widom margin, in Johnstone's scaling.
     """
     rows, columns = np.sqrt(max(n_sources, 1)), np.sqrt(max(dimensions, 1))
     margin = TRACY_WIDOM_99 * (rows + columns) * np.cbrt(1 / rows + 1 / columns)

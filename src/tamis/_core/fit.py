@@ -38,7 +38,7 @@ class Fit:
         """The sandwich formula over sources, widened for the trust that the filter was unsure of.
 
         Partial trust moves with the estimate, so errors feed back. The widening is Louis's fraction of
-        missing information (JRSS B, 1982).
+        missing information.
         """
         weight, trust = self.audit.weight, self.audit.trust
         whole = self.mean_square(weight)

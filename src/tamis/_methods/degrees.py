@@ -20,8 +20,8 @@ def gap_finding(graph: Subgraph) -> Finding:
     """Sets apart only nodes beyond a gap that even a power-law tail would not leave. Hubs stay.
 
     Under a power law, the gap below the k largest log degrees is exponential with a mean proportional to 1/k
-    (Rényi, 1953), and the gaps further down give that mean (Hill, 1975). Lighter tails leave smaller gaps.
-    Other nodes get the normal score of their rank, so none of them can stand out.
+    (Rényi's law of spacings), and the gaps further down give that mean (Hill's estimate). Lighter tails
+    leave smaller gaps. Other nodes get the normal score of their rank, so none of them can stand out.
     """
     size, counts = graph.trust.sum(), _rarer(graph)
     ranked = np.sort(counts[graph.trust > 0])
@@ -62,7 +62,7 @@ def _last_before_gap(ranked: Floats, size: float) -> int:
 def _surprise(ranked: Floats, edge: Ints, counts: Floats, how_many: Ints, size: float) -> Floats:
     """Minus the log chance that so many nodes reach these counts, if the tail up to ``edge`` went on.
 
-    The chances are weighted for a search over all gaps (Genovese, Roeder and Wasserman, 2006): the one below
+    The chances are weighted for a search over all gaps (a weighted Bonferroni bound): the one below
     k nodes gets a share of the false alarms in proportion to 1/k, since a few spammers leave little evidence.
     The gap up to nodes that link to most others is one test, fixed in advance, and gets a whole allowance.
     """

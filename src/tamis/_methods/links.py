@@ -68,7 +68,7 @@ class Subgraph:
         """The eigenvectors that stand out, as test vectors, and their strengths: 1 is the limit of detection.
 
         Rows with more than the average energy are scaled down to it. Otherwise, in a sparse graph, single
-        nodes of high degree make the largest eigenvalues (Le, Levina and Vershynin, 2017).
+        nodes of high degree make the largest eigenvalues (Le, Levina and Vershynin's regularisation).
         """
         size, p = self.trust.sum(), self.density
         energy = self.degrees * (1 - p) ** 2 + (self.partners - self.degrees) * p**2
@@ -83,7 +83,7 @@ class Subgraph:
         values, axes = _both_ends(times, len(scale))
         order = np.argsort(-values)
         loud = order[values[order] > 2 + TRACY_WIDOM_99 / size ** (2 / 3)]
-        # A planted pattern of strength t gives the eigenvalue t + 1/t (Féral and Péché, 2007).
+        # A planted pattern of strength t gives the eigenvalue t + 1/t (the spiked Wigner law).
         return scale * axes.T[loud], (values[loud] + np.sqrt(values[loud] ** 2 - 4)) / 2
 
     @property

@@ -13,7 +13,7 @@ from scipy.special import xlogy
 from tamis._core.arrays import Floats, Ints
 
 # What a knot must save in deviance: Akaike's 2 for its coefficient, and twice that for its position,
-# which is chosen by search (the three degrees of freedom of Friedman and Silverman, 1989).
+# which is chosen by search (Friedman and Silverman's three degrees of freedom).
 KNOT_PRICE = 6.0
 # Searches that end within three knots' price of the best are too close to call, and are averaged.
 CLOSE_CALL = 3 * KNOT_PRICE
@@ -36,7 +36,7 @@ def fit_pieces(edges: Floats, counts: Floats, degree: int) -> PPoly:
     returned if it does better, as it does on steps and heaped values.
 
     Jain and Orlitsky (2021) use SURF for this step. Stepwise knot deletion follows Kooperberg and
-    Stone (1992), here on the density and not its logarithm. SURF's error bound does not carry over.
+    Stone, here on the density and not its logarithm. SURF's error bound does not carry over.
     """
     bins = _Bins(edges, counts)
     steps = bins.steps()

@@ -1,4 +1,4 @@
-"""The funnel plot (Spiegelhalter, Statistics in Medicine, 2005)."""
+"""Spiegelhalter's funnel plot."""
 
 import textwrap
 from typing import Any

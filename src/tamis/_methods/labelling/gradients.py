@@ -191,5 +191,5 @@ class _Residuals:
 
 def _variance(expected: Floats, score: Floats) -> Floats:
     """A sum divided by the root of this has tails no heavier than a normal's, even when one surprising label
-    makes most of it (Delyon, Electronic Journal of Probability, 2009)."""
+    makes most of it (Delyon's inequality)."""
     return (2 * expected + score**2) / 3

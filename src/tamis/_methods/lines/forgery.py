@@ -86,8 +86,8 @@ def _most_uneven(comparison: Comparison) -> Floats:
 def _most_overruled(comparison: Comparison) -> Floats:
     """The direction in which the sources with large residuals have least to say.
 
-    This finds blocs whose sources are too small for their moments to stand out. Concentration steps
-    (Rousseeuw and Van Driessen, 1999) then turn it to where half of the sources vary least.
+    This finds blocs whose sources are too small for their moments to stand out. Rousseeuw and Van
+    Driessen's concentration steps then turn it to where half of the sources vary least.
     """
     weights = comparison.weights * comparison.noise.ratios
     for _ in range(CONCENTRATIONS + 1):

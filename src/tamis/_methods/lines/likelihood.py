@@ -181,7 +181,7 @@ def _curvature(design: Design, weights: Floats) -> Floats:
 def _scales(design: Design, weights: Floats, residuals: Floats, spare: Floats, unknown: float) -> Floats:
     """`spare` is the share of a camp's rows beyond its coefficients. With none, a close fit means nothing."""
     squares = np.einsum("ij,ij,ij->j", weights, residuals, residuals).astype(np.float64)
-    # Dividing by the weights converges faster than by the rows (Kent, Tyler and Vardi, 1994).
+    # Dividing by the weights converges faster than by the rows (Kent, Tyler and Vardi's step).
     mass = np.einsum("ij->j", weights) * spare
     variances = np.divide(squares, mass, out=np.full(len(mass), unknown**2), where=mass > 1)
     return np.maximum(np.sqrt(variances), design.resolution)

@@ -48,7 +48,7 @@ def one_sided(finding: Finding, trust: Floats) -> Finding:
 
 @dataclass(frozen=True)
 class Noise:
-    """Each source's variance is taken as a draw from an inverse gamma law (Smyth, 2004)."""
+    """Each source's variance is taken as a draw from an inverse gamma law (Smyth's moderated variance)."""
 
     squares: Floats  # per source, the sum of squared residuals
     rows: Floats

@@ -50,7 +50,7 @@ class LineFit(Fit):
         return self.estimate - half, self.estimate + half
 
     def _sources_behind(self) -> Floats:
-        """Per entry, the effective number of sources in its variance (after Bell and McCaffrey, 2002)."""
+        """Per entry, the effective number of sources in its variance (after Bell and McCaffrey)."""
         design, trust = self.basis.design(self.rows), self.audit.trust
         white = whitener(design.gram(trust))
         pulls = self.basis.change(trust[design.source, None] * design.inputs @ (white @ white.T))

@@ -66,7 +66,7 @@ def by_chance(dimensions: float) -> float:
     """The score that the best of all directions through normal points stays under.
 
     The largest third moment of noise is 1.66 standard errors times the root of the dimension (the ground
-    state of the spherical 3-spin glass: Auffinger, Ben Arous and Černý, 2013), and it varies by under 1.
+    state of the spherical 3-spin glass), and it varies by under 1.
     """
     return 1.66 * np.sqrt(dimensions - 1) + 3
 
