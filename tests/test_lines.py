@@ -9,6 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tamis import InputError, ListRegressor, MixtureRegressor, simulate
+from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._methods.lines import likelihood, several
 from tamis._methods.lines.basis import basis_of
@@ -224,3 +225,48 @@ def test_the_levels_of_a_yes_or_no_target_are_not_lines(Model):
     model = Model().fit(X, 1.0 * (rng.random(1500) < 0.6 + 0.3 * X[:, 0]), sources=sources)
     assert len(model.coefs_) == 1
     assert not model.audit_.flagged.any()
+
+
+methods = pytest.mark.parametrize("method", [several.list_of_lines, several.mixture_of_lines])
+
+
+def rows_of(X, y, sources, strata=None):
+    return Rows.of_numbers(np.column_stack([X, y]), sources, strata)
+
+
+@methods
+def test_a_bound_spares_all_but_the_worst_misfits(method):
+    X, y, sources, _ = mixture(THREE)
+    y += np.where(sources < 6, 100.0 * 3.0**sources * (-1) ** np.arange(len(y)), 0)
+    free, loose, tight = (method(rows_of(X, y, sources), Rules(bound), 0.2) for bound in (0.5, 0.1, 0.02))
+    assert np.flatnonzero(free.audit.trust < 1).tolist() == list(range(6))
+    assert (loose.audit.trust == free.audit.trust).all()
+    assert loose.audit.verdict == "filtered"
+    assert np.flatnonzero(tight.audit.trust < 1).tolist() == [3, 4, 5]
+    assert tight.audit.verdict == "inconclusive"
+    assert "max_bad_share=0.02" in tight.audit.note
+
+
+@methods
+def test_a_source_is_judged_against_the_noise_of_its_stratum(method):
+    X, y, sources, _ = mixture(THREE, 300, 30)
+    strata = np.where(sources < 20, "rough", "fine")
+    y += 12 * np.random.default_rng(1).normal(size=len(y)) * (sources < 21)
+    plain, within = (method(rows_of(X, y, sources, given), Rules(), 0.3) for given in (None, strata))
+    assert np.flatnonzero(plain.audit.trust < 1).tolist() == list(range(21))
+    assert np.flatnonzero(within.audit.trust < 1).tolist() == [20]
+    assert within.audit.strata.n_flagged.tolist() == [1, 0]
+    assert within.estimate == pytest.approx(plain.estimate)
+    new = sources >= 15
+    screened = within.screen(rows_of(X[new], y[new], sources[new], strata[new]), Rules())
+    assert screened.source[screened.flagged].tolist() == [20]
+
+
+@methods
+def test_strata_do_not_excuse_a_majority_of_junk(method):
+    X, y, sources, _ = mixture(THREE[:1], 200, 20)
+    y += np.random.default_rng(1).normal(size=len(y)) * np.where(sources < 120, 10 * 1.1**sources, 0)
+    audit = method(rows_of(X, y, sources, sources % 4), Rules(), 0.4).audit
+    plain = method(rows_of(X, y, sources), Rules(), 0.4).audit
+    assert audit.trust[120:].all()
+    assert audit.trust.sum() == pytest.approx(plain.trust.sum(), abs=3)

@@ -65,13 +65,13 @@ def evidence(design: Design, camps: Camps) -> Floats:
 
 
 def nearest(design: Design, camps: Camps) -> tuple[Ints, Floats]:
-    """Each source's likeliest line, and its sum of squared residuals from it, in that line's noise."""
+    """Each source's likeliest line, and each row's squared residual from it, in that line's noise."""
     residuals = design.residuals(camps.lines)
     logs = _evidence(design, camps, _surprise(residuals, camps), np.zeros(design.n_sources))
     line = np.argmax(logs[:, :-1] + np.log(camps.shares[:-1]), axis=1)
     own = line[design.source]
     gaps = np.maximum(np.abs(residuals[np.arange(len(own)), own]), design.resolution)
-    return line, design.totals(np.square(gaps / camps.scales[own]))
+    return line, np.square(gaps / camps.scales[own])
 
 
 def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:

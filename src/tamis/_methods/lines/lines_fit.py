@@ -1,6 +1,5 @@
 """Which lines are reported, who follows them, and how far each could be off."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,8 +7,6 @@ import numpy as np
 from tamis._core.account import account, screen
 from tamis._core.arrays import Floats, Ints, Mask, ratio
 from tamis._core.audit import Audit, Verdict, inconclusive
-from tamis._core.cells import Cells
-from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.outcome import Outcome
 from tamis._core.rules import Rules
@@ -18,12 +15,12 @@ from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.likelihood import Camps, evidence, nearest, posterior
-from tamis._methods.lines.noise import WILD, Noise
+from tamis._methods.lines.misfit import Misfit
+from tamis._methods.lines.noise import WILD
 
 NO_LINE = -1
 # Sources less likely than this to follow a line add nothing to its interval.
 UNLIKELY = 0.01
-LEAST_MISFIT = 1e-16
 # Times that the band of noise levels is refitted to the sources inside it.
 WIDENINGS = 3
 
@@ -39,8 +36,7 @@ class LinesFit:
     assigned: Ints  # per source, its line or NO_LINE
     basis: Basis
     camps: Camps
-    misfit: Floats  # per source, squared residuals from its likeliest line, in that line's noise
-    sizes: Floats
+    misfit: Misfit
 
     @property
     def estimate(self) -> Floats:
@@ -72,16 +68,15 @@ class LinesFit:
 
     def screen(self, rows: Rows, rules: Rules) -> Audit:
         """Flags new sources that follow none of the lines."""
-        design = self.basis.design(rows)
-        misfit = nearest(design, self.camps)[1]
-        find = _finder(np.append(self.misfit, misfit), np.append(self.sizes, design.sizes))
-        return screen(find, self.audit, rows.cells, rules)
+        squares = rows.cell_means(nearest(self.basis.design(rows), self.camps)[1])
+        return screen(self.misfit.join(rows.cells, squares), self.audit, rows.cells, rules)
 
 
 def report(
-    design: Design, cells: Cells, basis: Basis, camps: Camps, min_share: float, rules: Rules
+    design: Design, rows: Rows, basis: Basis, camps: Camps, min_share: float, rules: Rules
 ) -> LinesFit:
     """Keeps the lines with half of ``min_share`` or a trusted source behind them, and audits the sources."""
+    cells = rows.cells
     trusted = rules.overrides(cells.ids)[0]
     used = rules.admitted(cells)
     member = posterior(evidence(design, camps), camps.shares)[0][:, :-1] * used[:, None]
@@ -91,40 +86,27 @@ def report(
     backed = (np.rint(counts) >= max(min_share / 2 * used.sum(), min(2, used.sum()))) | (vouched > 0)
     kept = order[backed[order]] if backed.any() else order[:1]
     member, camps = member[:, kept], camps.keep(kept)
-    likeliest, misfit = nearest(design, camps)
-    follows = _follows(member.sum(axis=1), misfit, design.sizes)
-    outcome = Outcome(1.0 * (used & (follows | trusted)), trusted, least=1)
-    audit = _concluded(
-        account(outcome, _finder(misfit, design.sizes), cells, rules), used, len(kept), backed.any()
-    )
+    likeliest, squares = nearest(design, camps)
+    chance = member.sum(axis=1)
+    members = chance >= min(0.5, chance.max())
+    misfit = Misfit(cells, rows.cell_means(squares), used, members[used].mean())
+    audit = _concluded(_audit(misfit, members, rules), used, len(kept), backed.any())
     lines = tuple(_line(design, basis, camps, k, member[:, k], audit) for k in range(len(kept)))
     pooled = basis.restore(design.least_squares(ratio(cells.n_rows, cells.capped)[design.source]))
     assigned = np.where(audit.trust > 0, likeliest, NO_LINE)
-    return LinesFit(
-        lines, pooled, audit, counts[kept] / used.sum(), assigned, basis, camps, misfit, design.sizes
-    )
+    return LinesFit(lines, pooled, audit, counts[kept] / used.sum(), assigned, basis, camps, misfit)
 
 
-def _follows(chance: Floats, misfit: Floats, sizes: Floats) -> Mask:
+def _audit(misfit: Misfit, members: Mask, rules: Rules) -> Audit:
     """The likelihood knows no honest variation, so a source that fits like the members is one of them."""
-    members = chance >= min(0.5, chance.max())
     for _ in range(WIDENINGS):
-        members = members | (Noise.among(misfit, sizes, 1.0 * members, LEAST_MISFIT).scores <= WILD)
-    return members
-
-
-def _finder(misfit: Floats, sizes: Floats) -> Finder:
-    def describe(sources: Ints) -> list[str]:
-        return [
-            f"its rows lie {np.sqrt(misfit[i] / sizes[i]):.3g} times the noise level from the nearest line"
-            for i in sources
-        ]
-
-    def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        noise = Noise.among(misfit, sizes, trust, LEAST_MISFIT)
-        yield noise.accusation("the distance from the nearest line", describe, np.ones(len(trust)))
-
-    return find
+        scores = misfit.noise(1.0 * members).scores
+        members = members | (scores <= WILD)
+    outcome = Outcome.start(misfit.cells, rules)
+    if not rules.is_bounded:
+        outcome.least = 1  # no majority need remain
+    outcome.lower(outcome.trust * ~(members | outcome.trusted), scores)
+    return account(outcome, misfit, misfit.cells, rules)
 
 
 def _concluded(audit: Audit, used: Mask, n_lines: int, backed: bool) -> Audit:

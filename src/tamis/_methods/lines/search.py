@@ -97,7 +97,7 @@ def _split(design: Design, camps: Camps, min_share: float) -> Camps:
 
 def _adopt(design: Design, camps: Camps, min_share: float) -> Camps:
     """Tries new lines for the worst-fitted sources, who may be scattered over all camps."""
-    excess = (nearest(design, camps)[1] - design.sizes) / np.sqrt(design.sizes)
+    excess = (design.totals(nearest(design, camps)[1]) - design.sizes) / np.sqrt(design.sizes)
     part = design.only(excess >= np.quantile(excess, 1 - min_share))
     grown = camps.plus(settle(part, _halves(part, clipped_line(part), camps)[0], TRIAL_ROUNDS)[0], min_share)
     before, after = (posterior(evidence(part, option), option.shares)[1] for option in (camps, grown))

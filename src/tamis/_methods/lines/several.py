@@ -71,8 +71,6 @@ def _fit(
     fit_intercept: bool,
     start: Callable[[Design, float], Camps],
 ) -> LinesFit:
-    if rows.cells.strata is not None:
-        raise InputError("Strata have no meaning for several lines. Leave them out, or fit each on its own.")
     rows, used = rules.sized(rows), rules.admitted(rows.cells)
     basis = basis_of(
         rows, fit_intercept, np.float32 if rows.values.size >= SINGLE_PRECISION_FROM else np.float64
@@ -85,7 +83,7 @@ def _fit(
     asked = _share(min_share, searched.n_sources)
     share = max(asked, least)
     camps = search(searched, start(searched, share), share, rules.identical)
-    fit = report(design, rows.cells, basis, camps, share, rules)
+    fit = report(design, rows, basis, camps, share, rules)
     if least < 1 and (share == asked or min_share == "auto"):
         return fit
     note = (
