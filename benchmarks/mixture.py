@@ -10,7 +10,7 @@ import tamis
 from benchmarks.harness import Table, best_time, save_picture
 from tamis._core.tables import Rows
 from tamis._methods.lines.basis import basis_of
-from tamis._methods.lines.starts import gradient_start
+from tamis._methods.lines.several.starts import gradient_start
 
 MEDIUM_SIZES = (4, 8, 16, 32)
 N_MEDIUM = 256

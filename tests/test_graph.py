@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from tamis import InputError, RobustEdgeProbability, simulate
-from tamis._methods.adjacency import from_edges
+from tamis._methods.graph.adjacency import from_edges
 
 
 def fit(graph, **rules):
@@ -104,7 +104,7 @@ def test_trees_and_lattices_lose_no_nodes():
 def test_a_graph_stored_in_bands_gives_the_same_audit(monkeypatch):
     graph = simulate.graph(400, truth=0.1, bad_share=0.3, attack="hidden", strength=8).X
     whole = fit(graph).audit_
-    monkeypatch.setattr("tamis._methods.links.BAND", 64)
+    monkeypatch.setattr("tamis._methods.graph.links.BAND", 64)
     assert fit(graph).audit_.score == pytest.approx(whole.score, abs=1e-6)
 
 

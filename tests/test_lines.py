@@ -11,11 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from tamis import InputError, ListRegressor, MixtureRegressor, simulate
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
-from tamis._methods.lines import likelihood, several
 from tamis._methods.lines.basis import basis_of
 from tamis._methods.lines.gradients import shared_subspace
-from tamis._methods.lines.multifilter import multifilter
-from tamis._methods.lines.starts import gradient_start
+from tamis._methods.lines.several import likelihood, methods
+from tamis._methods.lines.several.multifilter import multifilter
+from tamis._methods.lines.several.starts import gradient_start
 
 both = pytest.mark.parametrize("Model", [ListRegressor, MixtureRegressor])
 
@@ -107,7 +107,7 @@ def test_common_lines_stay_sharp_among_many_rare_ones():
 def test_single_precision_and_gradient_steps_reach_the_same_lines(monkeypatch):
     X, y, sources, _ = mixture(THREE)
     exact = MixtureRegressor().fit(X, y, sources=sources)
-    monkeypatch.setattr(several, "SINGLE_PRECISION_FROM", 0)
+    monkeypatch.setattr(methods, "SINGLE_PRECISION_FROM", 0)
     monkeypatch.setattr(likelihood, "EXACT_STEP_BUDGET", 0)
     assert found(MixtureRegressor().fit(X, y, sources=sources)) == pytest.approx(found(exact), abs=0.01)
 
@@ -227,14 +227,14 @@ def test_the_levels_of_a_yes_or_no_target_are_not_lines(Model):
     assert not model.audit_.flagged.any()
 
 
-methods = pytest.mark.parametrize("method", [several.list_of_lines, several.mixture_of_lines])
+both_methods = pytest.mark.parametrize("method", [methods.list_of_lines, methods.mixture_of_lines])
 
 
 def rows_of(X, y, sources, strata=None):
     return Rows.of_numbers(np.column_stack([X, y]), sources, strata)
 
 
-@methods
+@both_methods
 def test_a_bound_spares_all_but_the_worst_misfits(method):
     X, y, sources, _ = mixture(THREE)
     y += np.where(sources < 6, 100.0 * 3.0**sources * (-1) ** np.arange(len(y)), 0)
@@ -247,7 +247,7 @@ def test_a_bound_spares_all_but_the_worst_misfits(method):
     assert "max_bad_share=0.02" in tight.audit.note
 
 
-@methods
+@both_methods
 def test_a_source_is_judged_against_the_noise_of_its_stratum(method):
     X, y, sources, _ = mixture(THREE, 300, 30)
     strata = np.where(sources < 20, "rough", "fine")
@@ -262,7 +262,7 @@ def test_a_source_is_judged_against_the_noise_of_its_stratum(method):
     assert screened.source[screened.flagged].tolist() == [20]
 
 
-@methods
+@both_methods
 def test_strata_do_not_excuse_a_majority_of_junk(method):
     X, y, sources, _ = mixture(THREE[:1], 200, 20)
     y += np.random.default_rng(1).normal(size=len(y)) * np.where(sources < 120, 10 * 1.1**sources, 0)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from tamis import InputError, RobustRegressor, simulate
 from tamis._core.tables import Rows
-from tamis._methods.lines.compact import stand_ins
+from tamis._methods.lines.one.compact import stand_ins
 
 
 def fit(data, **settings):

@@ -13,7 +13,7 @@ from tamis._core.fit import Fit
 
 if TYPE_CHECKING:
     from tamis._methods.density import DensityFit
-    from tamis._methods.lines.lines_fit import LinesFit
+    from tamis._methods.lines.several.fit import LinesFit
     from tamis._methods.top import TopFit
 
 Nest = Callable[[list[Any]], Any]

@@ -61,7 +61,7 @@ def mean(data: Dataset, job: Job, rules: Rules) -> Analysis:
 
 
 def line(data: Dataset, job: Job, rules: Rules) -> Analysis:
-    from tamis._methods.lines.single import robust_line
+    from tamis._methods.lines.one.fit import robust_line
 
     *features, target = job.numbers
     method = partial(robust_line, rules=rules, names=features, **job.settings)
@@ -70,7 +70,7 @@ def line(data: Dataset, job: Job, rules: Rules) -> Analysis:
 
 
 def lines(data: Dataset, job: Job, rules: Rules) -> Analysis:
-    from tamis._methods.lines.several import list_of_lines, mixture_of_lines
+    from tamis._methods.lines.several.methods import list_of_lines, mixture_of_lines
 
     (*features, target), settings = job.numbers, dict(job.settings)
     method, title = {
@@ -103,8 +103,8 @@ def classify(data: Dataset, job: Job, rules: Rules) -> Analysis:
 
 
 def graph(data: Dataset, job: Job, rules: Rules) -> Analysis:
-    from tamis._methods.adjacency import from_edges
-    from tamis._methods.graph import robust_edge_probability
+    from tamis._methods.graph.adjacency import from_edges
+    from tamis._methods.graph.probability import robust_edge_probability
 
     rows = data.arrays()
     tails, heads = rows.sources, np.asarray(rows.labels)

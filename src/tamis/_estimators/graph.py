@@ -9,8 +9,8 @@ from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, encode
 from tamis._estimators.base import SourceEstimator
-from tamis._methods.adjacency import Graph, from_matrix, from_positions, links_to
-from tamis._methods.graph import robust_edge_probability
+from tamis._methods.graph.adjacency import Graph, from_matrix, from_positions, links_to
+from tamis._methods.graph.probability import robust_edge_probability
 
 
 class RobustEdgeProbability(SourceEstimator):

@@ -16,8 +16,8 @@ from tamis._core.rules import Heterogeneity, Ids
 from tamis._core.tables import Rows
 from tamis._estimators.base import per_row
 from tamis._estimators.regression import SourceRegressor
-from tamis._methods.lines.lines_fit import NO_LINE, LinesFit
-from tamis._methods.lines.several import Init, MinShare, list_of_lines, mixture_of_lines
+from tamis._methods.lines.several.fit import NO_LINE, LinesFit
+from tamis._methods.lines.several.methods import Init, MinShare, list_of_lines, mixture_of_lines
 
 
 @dataclass(eq=False, repr=False)

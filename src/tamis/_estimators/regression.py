@@ -14,7 +14,7 @@ from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.tables import Table, as_numbers
 from tamis._estimators.base import SourceEstimator, frame_table, per_row
-from tamis._methods.lines.single import robust_line
+from tamis._methods.lines.one.fit import robust_line
 
 
 class SourceRegressor(RegressorMixin, SourceEstimator):

@@ -8,7 +8,7 @@ from tamis._core.whitening import whitener
 from tamis._methods.lines.design import REACH, Design, gram
 
 # Residuals are clipped at this many robust deviations, which costs 1% of efficiency under normal noise.
-CLIP = 2.0
+CLIP_DEVIATIONS = 2.0
 # Reweighting converges linearly, and stops once the line moves by less than this share of the clip.
 CLIP_TOLERANCE = 0.02
 MAX_REWEIGHTINGS = 30
@@ -21,7 +21,7 @@ def noise_level(design: Design, residuals: Floats) -> float:
 
 
 def clipped(design: Design, residuals: Floats) -> Floats:
-    bound = CLIP * noise_level(design, residuals)
+    bound = CLIP_DEVIATIONS * noise_level(design, residuals)
     return np.clip(residuals, -bound, bound)
 
 
@@ -37,7 +37,7 @@ def clipped_line(design: Design, start: Floats | None = None) -> Floats:
         1 / np.maximum(design.lengths / (REACH**2 * design.width), 1),
     )
     for _ in range(MAX_REWEIGHTINGS):
-        bound = CLIP * noise_level(design, residuals)
+        bound = CLIP_DEVIATIONS * noise_level(design, residuals)
         line = design.least_squares(nearness**2 * bound / np.maximum(np.abs(residuals), bound))
         previous, residuals = residuals, design.residuals(line)
         if np.median(np.abs(residuals - previous)) < CLIP_TOLERANCE * bound:

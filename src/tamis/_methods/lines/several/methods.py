@@ -14,11 +14,11 @@ from tamis._core.tables import Rows
 from tamis._methods.lines.basis import basis_of
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.events import rounding_noise
-from tamis._methods.lines.likelihood import Camps
-from tamis._methods.lines.lines_fit import LinesFit, report
-from tamis._methods.lines.multifilter import multifilter
-from tamis._methods.lines.search import search
-from tamis._methods.lines.starts import gradient_start, random_start
+from tamis._methods.lines.several.fit import LinesFit, audited
+from tamis._methods.lines.several.likelihood import LineMixture
+from tamis._methods.lines.several.multifilter import multifilter
+from tamis._methods.lines.several.search import search
+from tamis._methods.lines.several.starts import gradient_start, random_start
 
 MinShare = Literal["auto"] | float
 Init = Literal["gradient", "random"]
@@ -69,7 +69,7 @@ def _fit(
     rules: Rules,
     min_share: MinShare,
     fit_intercept: bool,
-    start: Callable[[Design, float], Camps],
+    start: Callable[[Design, float], LineMixture],
 ) -> LinesFit:
     rows, used = rules.sized(rows), rules.admitted(rows.cells)
     basis = basis_of(
@@ -82,8 +82,8 @@ def _fit(
     least = min((searched.width + 1) / searched.sizes.sum(), 1)
     asked = _share(min_share, searched.n_sources)
     share = max(asked, least)
-    camps = search(searched, start(searched, share), share, rules.identical)
-    fit = report(design, rows, basis, camps, share, rules)
+    mixture = search(searched, start(searched, share), share, rules.identical)
+    fit = audited(design, rows, basis, mixture, share, rules)
     if least < 1 and (share == asked or min_share == "auto"):
         return fit
     note = (

@@ -10,9 +10,9 @@ from tamis._core.arrays import Floats, Mask, median, quantiles, ratio
 from tamis._core.band import Reading
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
-from tamis._methods.lines.comparison import Comparison
 from tamis._methods.lines.noise import honest_band, one_sided, spread_finding
-from tamis._methods.lines.wording import Wording
+from tamis._methods.lines.one.consensus import Consensus
+from tamis._methods.lines.one.wording import Wording
 
 # Inputs or residuals are unusual at twice, or half, the median source's standard deviation.
 UNUSUAL = 4
@@ -31,48 +31,48 @@ FEW_ROWS = 5
 UNEVENTFUL = 0.25
 
 
-def remote_inputs(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
+def remote_inputs(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
     """A bloc with far-out inputs can hold the line so firmly that honest sources barely seem to object."""
-    small = quantiles(comparison.design.sizes, comparison.trust, [0.25])[0] < FEW_ROWS
+    small = quantiles(consensus.design.sizes, consensus.trust, [0.25])[0] < FEW_ROWS
     for search in (_most_uneven, _most_overruled) if small else (_most_uneven,):
-        direction = search(comparison)
-        ratios = _spreads(comparison, direction)
-        words = wording.inputs(comparison.white @ direction, ratios)
-        finding = spread_finding(*words, ratios, comparison.design.sizes, ALIKE)
+        direction = search(consensus)
+        ratios = _spreads(consensus, direction)
+        words = wording.inputs(consensus.white @ direction, ratios)
+        finding = spread_finding(*words, ratios, consensus.design.sizes, ALIKE)
         remote = finding.deviation > BEYOND_CHANCE * finding.error
-        if comparison.trust @ remote and _has_own_line(comparison, ratios > UNUSUAL):
-            yield one_sided(finding, comparison.trust)
+        if consensus.trust @ remote and _has_own_line(consensus, ratios > UNUSUAL):
+            yield one_sided(finding, consensus.trust)
 
 
-def too_quiet(comparison: Comparison, wording: Wording, flat: Mask) -> Iterator[Finding]:
+def too_quiet(consensus: Consensus, wording: Wording, flat: Mask) -> Iterator[Finding]:
     """Forged rows tend to lie closer to their line than honest noise would let them.
 
     So do those of an honest source that saw no event, which shows in a ``flat`` target.
     """
-    noise, trust = comparison.noise, comparison.trust * (comparison.noise.rows > 0)
+    noise, trust = consensus.noise, consensus.trust * (consensus.noise.rows > 0)
     quiet, expected = (
         noise.ratios < 1 / UNUSUAL,
         trust @ chdtr(noise.rows + (trust == 0), noise.rows / UNUSUAL),
     )
     if trust @ (quiet & flat) > UNEVENTFUL * (trust @ quiet):
         return
-    if trust @ quiet > expected + BEYOND_CHANCE * np.sqrt(expected) and _has_own_line(comparison, quiet):
+    if trust @ quiet > expected + BEYOND_CHANCE * np.sqrt(expected) and _has_own_line(consensus, quiet):
         yield spread_finding(*wording.noise(noise), noise.ratios, noise.rows)
 
 
-def _spreads(comparison: Comparison, direction: Floats) -> Floats:
+def _spreads(consensus: Consensus, direction: Floats) -> Floats:
     """Each source's mean square input along a direction, over the median source's."""
-    design = comparison.design
+    design = consensus.design
     spread = ratio(design.totals(np.square(design.fitted(direction))), design.sizes)
-    return spread / max(median(spread, comparison.trust * (design.sizes > 0)), np.finfo(float).eps)
+    return spread / max(median(spread, consensus.trust * (design.sizes > 0)), np.finfo(float).eps)
 
 
-def _most_uneven(comparison: Comparison) -> Floats:
+def _most_uneven(consensus: Consensus) -> Floats:
     """The direction in which the sources' input moments have the largest mean square."""
-    design, width = comparison.design, comparison.design.width
+    design, width = consensus.design, consensus.design.width
     if width == 1:
         return np.ones(1)
-    voice = comparison.trust * np.minimum(design.sizes, comparison.typical)
+    voice = consensus.trust * np.minimum(design.sizes, consensus.typical)
     weights = ratio(voice, design.sizes**2)[design.source] * design.repeats
 
     def times(direction: Floats) -> Floats:
@@ -83,41 +83,41 @@ def _most_uneven(comparison: Comparison) -> Floats:
     return eigsh(operator, 1, v0=np.ones(width), ncv=min(width, 8), tol=ROUGHLY)[1][:, 0]
 
 
-def _most_overruled(comparison: Comparison) -> Floats:
+def _most_overruled(consensus: Consensus) -> Floats:
     """The direction in which the sources with large residuals have least to say.
 
     This finds blocs whose sources are too small for their moments to stand out. Rousseeuw and Van
     Driessen's concentration steps then turn it to where half of the sources vary least.
     """
-    weights = comparison.weights * comparison.noise.ratios
+    weights = consensus.weights * consensus.noise.ratios
     for _ in range(CONCENTRATIONS + 1):
-        direction = np.linalg.eigh(comparison.design.gram(weights))[1][:, 0]
-        weights = comparison.weights * (_spreads(comparison, direction) <= 1)
+        direction = np.linalg.eigh(consensus.design.gram(weights))[1][:, 0]
+        weights = consensus.weights * (_spreads(consensus, direction) <= 1)
     return direction
 
 
-def _has_own_line(comparison: Comparison, members: Mask) -> bool:
+def _has_own_line(consensus: Consensus, members: Mask) -> bool:
     """Whether these sources' line differs from the others' beyond chance and honest variation.
 
     Precise instruments and wide-ranging inputs are assets otherwise, and must keep their weight.
     """
-    sides = comparison.trust * np.array([members, ~members])
-    if not (sides[0] @ comparison.design.sizes and sides[1].sum() >= 2):
+    sides = consensus.trust * np.array([members, ~members])
+    if not (sides[0] @ consensus.design.sizes and sides[1].sum() >= 2):
         return False
     # They are measured along the way in which they move the common line.
-    others = comparison.towards(sides[1])[0]
-    direction = comparison.towards(comparison.trust)[0] - others
+    others = consensus.towards(sides[1])[0]
+    direction = consensus.towards(consensus.trust)[0] - others
     if not (length := np.linalg.norm(direction)):
         return False
-    residuals = comparison.design.target - comparison.design.fitted(others)
-    deviation, error, _ = comparison.along(
-        direction / length, comparison.design.fitted(direction / length), residuals
+    residuals = consensus.design.target - consensus.design.fitted(others)
+    deviation, error, _ = consensus.along(
+        direction / length, consensus.design.fitted(direction / length), residuals
     )
     # Other attackers can inflate the variation on either side, so the smaller one stands for it,
     # on top of what the other directions show.
     readings = [Reading(Finding("", deviation, error, list), side, identical=False) for side in sides]
     variation = min((honest_band(r).excess * r.unit**2 for r in readings if r.usable), default=np.inf)
-    variation += comparison.spectrum.excess * comparison.noise.usual
+    variation += consensus.spectrum.excess * consensus.noise.usual
     pulls = sides / (error**2 + variation)
     precisions = pulls.sum(axis=1)
     gap = np.ptp(ratio(pulls @ deviation, precisions)) - OUTSIDE * np.sqrt(variation)

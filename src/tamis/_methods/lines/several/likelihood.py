@@ -24,7 +24,7 @@ LOWEST_LOG_ODDS = -40.0
 
 
 @dataclass(frozen=True)
-class Camps:
+class LineMixture:
     """Lines with their noise. `shares` has one more entry, last, for the sources that follow none.
 
     Those strays have Cauchy residuals from the reference line, with the scale `stray_scale`.
@@ -39,19 +39,19 @@ class Camps:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def keep(self, kept: Ints) -> "Camps":
+    def keep(self, kept: Ints) -> "LineMixture":
         shares = self.shares[np.append(kept, -1)]
         return replace(self, lines=self.lines[kept], scales=self.scales[kept], shares=shares / shares.sum())
 
-    def plus(self, new: "Camps", share: float) -> "Camps":
+    def plus(self, new: "LineMixture", share: float) -> "LineMixture":
         """These lines, then the new ones, which divide ``share`` between them."""
         shares = np.insert(self.shares, -1, share * new.shares[:-1])
         lines, scales = np.concatenate([self.lines, new.lines]), np.append(self.scales, new.scales)
         return replace(self, lines=lines, scales=scales, shares=shares / shares.sum())
 
 
-def even_camps(lines: Floats, scales: Floats, stray_scale: float) -> Camps:
-    return Camps(lines, scales, np.full(len(lines) + 1, 1 / (len(lines) + 1)), stray_scale)
+def even_mixture(lines: Floats, scales: Floats, stray_scale: float) -> LineMixture:
+    return LineMixture(lines, scales, np.full(len(lines) + 1, 1 / (len(lines) + 1)), stray_scale)
 
 
 def price(design: Design) -> float:
@@ -59,23 +59,25 @@ def price(design: Design) -> float:
     return (design.width + 2) / 2 * np.log(max(design.n_sources, 2))
 
 
-def evidence(design: Design, camps: Camps) -> Floats:
+def evidence(design: Design, mixture: LineMixture) -> Floats:
     """The log likelihood of each source under each line, and last as a stray."""
-    return _evidence(design, camps, _surprise(design.residuals(camps.lines), camps), _as_stray(design, camps))
+    return _evidence(
+        design, mixture, _surprise(design.residuals(mixture.lines), mixture), _as_stray(design, mixture)
+    )
 
 
-def nearest(design: Design, camps: Camps) -> tuple[Ints, Floats]:
+def nearest(design: Design, mixture: LineMixture) -> tuple[Ints, Floats]:
     """Each source's likeliest line, and each row's squared residual from it, in that line's noise."""
-    residuals = design.residuals(camps.lines)
-    logs = _evidence(design, camps, _surprise(residuals, camps), np.zeros(design.n_sources))
-    line = np.argmax(logs[:, :-1] + np.log(camps.shares[:-1]), axis=1)
+    residuals = design.residuals(mixture.lines)
+    logs = _evidence(design, mixture, _surprise(residuals, mixture), np.zeros(design.n_sources))
+    line = np.argmax(logs[:, :-1] + np.log(mixture.shares[:-1]), axis=1)
     own = line[design.source]
     gaps = np.maximum(np.abs(residuals[np.arange(len(own)), own]), design.resolution)
-    return line, np.square(gaps / camps.scales[own])
+    return line, np.square(gaps / mixture.scales[own])
 
 
 def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:
-    """Each source's probability of each camp, and the log likelihood of all sources."""
+    """Each source's probability of each line, and last of being a stray; and the log likelihood."""
     odds = logs + np.log(shares).astype(logs.dtype)
     best = odds.max(axis=1, keepdims=True)
     odds -= best
@@ -85,36 +87,36 @@ def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:
     return odds, float(np.sum(best + np.log(total), dtype=np.float64))
 
 
-def settle(design: Design, camps: Camps, rounds: int = MAX_ROUNDS) -> tuple[Camps, float]:
+def settle(design: Design, mixture: LineMixture, rounds: int = MAX_ROUNDS) -> tuple[LineMixture, float]:
     """Expectation-maximisation with whole sources as the units. Also returns the log likelihood."""
-    residuals, as_stray, reached = design.residuals(camps.lines), _as_stray(design, camps), -np.inf
+    residuals, as_stray, reached = design.residuals(mixture.lines), _as_stray(design, mixture), -np.inf
     for _ in range(rounds):
-        surprise = _surprise(residuals, camps)
-        member, likelihood = posterior(_evidence(design, camps, surprise, as_stray), camps.shares)
+        surprise = _surprise(residuals, mixture)
+        member, likelihood = posterior(_evidence(design, mixture, surprise, as_stray), mixture.shares)
         gain, reached = likelihood - reached, likelihood
-        if abs(gain) < TOLERANCE * len(camps) * (design.width + 2):
+        if abs(gain) < TOLERANCE * len(mixture) * (design.width + 2):
             break
         weights = np.divide(member[:, :-1].take(design.source, axis=0), surprise, out=surprise)
         weights *= design.repeats[:, None]
-        lines = camps.lines + _step(design, weights, residuals)
-        # Half a source in every camp keeps an empty one from becoming impossible.
+        lines = mixture.lines + _step(design, weights, residuals)
+        # Half a source on every line keeps an empty one from becoming impossible.
         counts = member.sum(axis=0, dtype=np.float64) + 0.5
         spare = 1 - design.width / (design.sizes.astype(member.dtype) @ member[:, :-1] + 0.5)
-        scales = _scales(design, weights, residuals, spare, camps.stray_scale)
-        camps = replace(camps, lines=lines, scales=scales, shares=counts / counts.sum())
-    return camps, reached
+        scales = _scales(design, weights, residuals, spare, mixture.stray_scale)
+        mixture = replace(mixture, lines=lines, scales=scales, shares=counts / counts.sum())
+    return mixture, reached
 
 
-def with_best_tail(design: Design, camps: Camps, member: Floats) -> Camps:
+def with_best_tail(design: Design, mixture: LineMixture, member: Floats) -> LineMixture:
     """Chooses the degrees of freedom from each row's residual to its source's likeliest line."""
-    camp = member.argmax(axis=1)[design.source]
-    rows = np.flatnonzero(np.append(camps.scales > design.resolution, False)[camp])
+    line = member.argmax(axis=1)[design.source]
+    rows = np.flatnonzero(np.append(mixture.scales > design.resolution, False)[line])
     if not len(rows):
-        return camps
-    own = design.residuals(camps.lines)[rows, camp[rows]] / camps.scales[camp[rows]]
+        return mixture
+    own = design.residuals(mixture.lines)[rows, line[rows]] / mixture.scales[line[rows]]
     squares = np.sort(np.square(own, dtype=np.float64))[:: -(-len(rows) // TAIL_SAMPLE)]
     _, tail, stretch = max(_student_fit(squares, tail) for tail in TAILS)
-    return replace(camps, tail=tail, scales=np.maximum(stretch * camps.scales, design.resolution))
+    return replace(mixture, tail=tail, scales=np.maximum(stretch * mixture.scales, design.resolution))
 
 
 def _student_fit(squares: Floats, tail: float) -> tuple[float, float, float]:
@@ -130,26 +132,26 @@ def _log_peak(tail: float) -> float:
     return lgamma((tail + 1) / 2) - lgamma(tail / 2) - log(pi * tail) / 2
 
 
-def _surprise(residuals: Floats, camps: Camps) -> Floats:
+def _surprise(residuals: Floats, mixture: LineMixture) -> Floats:
     """The base of the Student t density, whose inverse is also a row's weight in the next fit."""
     surprise = np.square(residuals)
-    surprise *= (1 / (camps.tail * camps.scales**2)).astype(residuals.dtype)
+    surprise *= (1 / (mixture.tail * mixture.scales**2)).astype(residuals.dtype)
     surprise += 1
     return surprise
 
 
-def _as_stray(design: Design, camps: Camps) -> Floats:
-    logs = np.log1p(np.square(design.target / camps.stray_scale))
-    return -design.totals(logs) - design.sizes * np.log(np.pi * camps.stray_scale)
+def _as_stray(design: Design, mixture: LineMixture) -> Floats:
+    logs = np.log1p(np.square(design.target / mixture.stray_scale))
+    return -design.totals(logs) - design.sizes * np.log(np.pi * mixture.stray_scale)
 
 
-def _evidence(design: Design, camps: Camps, surprise: Floats, as_stray: Floats) -> Floats:
-    # Stored camp by camp: NumPy is several times slower across many short rows than along few long ones.
-    logs = np.empty((len(camps) + 1, design.n_sources), surprise.dtype)
+def _evidence(design: Design, mixture: LineMixture, surprise: Floats, as_stray: Floats) -> Floats:
+    # Stored line by line: NumPy is several times slower across many short rows than along few long ones.
+    logs = np.empty((len(mixture) + 1, design.n_sources), surprise.dtype)
     totals, sizes = design.totals(np.log(surprise)), design.sizes.astype(logs.dtype)
-    peaks = (_log_peak(camps.tail) - np.log(camps.scales)).astype(logs.dtype)
+    peaks = (_log_peak(mixture.tail) - np.log(mixture.scales)).astype(logs.dtype)
     for part in row_blocks(*totals.shape):
-        logs[:-1, part] = np.outer(peaks, sizes[part]) - (camps.tail + 1) / 2 * totals[part].T
+        logs[:-1, part] = np.outer(peaks, sizes[part]) - (mixture.tail + 1) / 2 * totals[part].T
     logs[-1] = as_stray
     return logs.T
 
@@ -174,12 +176,12 @@ def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
 
 
 def _curvature(design: Design, weights: Floats) -> Floats:
-    """Skips the rows of other camps. The search along the direction makes up for the little they add."""
+    """Skips the rows of other lines. The search along the direction makes up for the little they add."""
     return gram(design.inputs, weights * (weights >= 1e-6 * weights.max()))
 
 
 def _scales(design: Design, weights: Floats, residuals: Floats, spare: Floats, unknown: float) -> Floats:
-    """`spare` is the share of a camp's rows beyond its coefficients. With none, a close fit means nothing."""
+    """`spare` is the share of a line's rows beyond its coefficients. With none, a close fit means nothing."""
     squares = np.einsum("ij,ij,ij->j", weights, residuals, residuals).astype(np.float64)
     # Dividing by the weights converges faster than by the rows (Kent, Tyler and Vardi's step).
     mass = np.einsum("ij->j", weights) * spare

@@ -9,98 +9,98 @@ from tamis._core.arrays import Floats, Mask, ratio
 from tamis._core.camps import PURE
 from tamis._core.finding import Finding
 from tamis._core.spectrum import distance_finding
-from tamis._methods.lines.comparison import Comparison
-from tamis._methods.lines.forgery import remote_inputs, too_quiet
 from tamis._methods.lines.noise import one_sided, spread_finding
-from tamis._methods.lines.wording import Wording
+from tamis._methods.lines.one.consensus import Consensus
+from tamis._methods.lines.one.forgery import remote_inputs, too_quiet
+from tamis._methods.lines.one.wording import Wording
 
 # On top of sampling error, so that with many rows a source loses trust from about four times the usual noise.
 HARMLESS = 1.0
 
 
 def line_findings(
-    comparison: Comparison, suspects: Floats | None, wording: Wording, flat: Mask
+    consensus: Consensus, suspects: Floats | None, wording: Wording, flat: Mask
 ) -> Iterator[Finding]:
     """Marks of forgery come first, since they tell apart sources whose lines are too close to."""
     if suspects is not None:
-        yield from _contrast(comparison, suspects, wording)
+        yield from _contrast(consensus, suspects, wording)
         return
-    yield from remote_inputs(comparison, wording)
-    yield from too_quiet(comparison, wording, flat)
-    sums = comparison.design.totals(comparison.design.target)
-    yield comparison.noise.accusation(*wording.noise(comparison.noise), comparison.trust, sums)
-    yield _too_noisy(comparison, wording)
-    yield from _axes(comparison, wording)
-    yield _distance(comparison, wording)
+    yield from remote_inputs(consensus, wording)
+    yield from too_quiet(consensus, wording, flat)
+    sums = consensus.design.totals(consensus.design.target)
+    yield consensus.noise.accusation(*wording.noise(consensus.noise), consensus.trust, sums)
+    yield _too_noisy(consensus, wording)
+    yield from _axes(consensus, wording)
+    yield _distance(consensus, wording)
 
 
-def _axes(comparison: Comparison, wording: Wording) -> Iterator[Finding]:
+def _axes(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
     """The loudest axes of the gradients, then one more if honest sources vary enough to mask a bloc there."""
-    spectrum, usual = comparison.spectrum, comparison.noise.usual
+    spectrum, usual = consensus.spectrum, consensus.noise.usual
     axes = [(axis.vector, axis.background) for axis in spectrum.directions(None)]
     if spectrum.excess > PURE * spectrum.sampling:
         axes += [(vector, None) for vector in spectrum.axes.T[len(axes) :][:1]]
     for direction, background in axes:
-        finding = _along(comparison, direction, spectrum.dimensions, wording)
-        level = _level(comparison)
+        finding = _along(consensus, direction, spectrum.dimensions, wording)
+        level = _level(consensus)
         if (level @ direction) ** 2 > 0.5:
             # Honest sources often differ in level alone, so quiet slopes are no evidence about it.
             # On the other hand it needs no search, and a shift is the commonest fault.
             yield finding
-            yield _along(comparison, level / np.linalg.norm(level), 1, wording)
+            yield _along(consensus, level / np.linalg.norm(level), 1, wording)
         elif background is None or finding.rough:
             yield finding
         else:
             yield replace(finding, background=background * usual * wording.basis.unit**2)
 
 
-def _along(comparison: Comparison, direction: Floats, dimensions: float, wording: Wording) -> Finding:
-    positions = comparison.along(direction, comparison.design.fitted(direction), comparison.design.target)
-    return wording.along(comparison.white @ direction, positions, dimensions)
+def _along(consensus: Consensus, direction: Floats, dimensions: float, wording: Wording) -> Finding:
+    positions = consensus.along(direction, consensus.design.fitted(direction), consensus.design.target)
+    return wording.along(consensus.white @ direction, positions, dimensions)
 
 
-def _contrast(comparison: Comparison, suspects: Floats, wording: Wording) -> Iterator[Finding]:
+def _contrast(consensus: Consensus, suspects: Floats, wording: Wording) -> Iterator[Finding]:
     """From the trusted sources' line to the suspects', both fitted without the source that is measured."""
-    if not suspects @ comparison.design.sizes:
+    if not suspects @ consensus.design.sizes:
         return
-    change, own = comparison.towards(suspects)
+    change, own = consensus.towards(suspects)
     if length := np.linalg.norm(change):
-        design, residuals = comparison.design, comparison.held_out
+        design, residuals = consensus.design, consensus.held_out
         changes = design.fitted(change) - design.own_fitted(own) + residuals - design.target
-        positions = comparison.along(change / length, changes / length, residuals)
-        yield wording.along(comparison.white @ change / length, positions, dimensions=1)
+        positions = consensus.along(change / length, changes / length, residuals)
+        yield wording.along(consensus.white @ change / length, positions, dimensions=1)
 
 
-def _level(comparison: Comparison) -> Floats:
+def _level(consensus: Consensus) -> Floats:
     """The direction nearest to a constant shift. It has length 1 if the line has an intercept."""
-    design = comparison.design
-    weights = comparison.weights[design.source] * design.repeats
+    design = consensus.design
+    weights = consensus.weights[design.source] * design.repeats
     return weights @ design.inputs / weights.sum()
 
 
-def _distance(comparison: Comparison, wording: Wording) -> Finding:
+def _distance(consensus: Consensus, wording: Wording) -> Finding:
     """For a source that errs in a direction of its own. Each allowance below can only lower its distance."""
-    design, gradients, noise = comparison.design, comparison.gradients, comparison.noise
+    design, gradients, noise = consensus.design, consensus.gradients, consensus.noise
     lengths = np.linalg.norm(gradients, axis=1)
     # Inputs that are not white lengthen the gradient, and so does noise above the usual.
     information = design.totals(np.square(design.own_fitted(ratio(gradients, lengths[:, None]))))
-    allowance = np.minimum(ratio(comparison.reach, information), 1)
+    allowance = np.minimum(ratio(consensus.reach, information), 1)
     allowance /= np.maximum(noise.ratios * noise.usual / noise.variances(), 1)
-    describe = wording.gaps(comparison.white, gradients, ratio(lengths, information))
+    describe = wording.gaps(consensus.white, gradients, ratio(lengths, information))
     finding = distance_finding(
-        allowance * comparison.spectrum.distances(),
+        allowance * consensus.spectrum.distances(),
         np.where(information > 0, float(design.width), 0),
         describe,
     )
     return replace(finding, deviation=np.maximum(finding.deviation, 0), describe=describe)
 
 
-def _too_noisy(comparison: Comparison, wording: Wording) -> Finding:
+def _too_noisy(consensus: Consensus, wording: Wording) -> Finding:
     """Even an honest source harms least squares with a wild row, so that costs it its trust.
 
     It is no accusation: the finding says nothing about a source whose trust is gone.
     """
-    noise, trust = comparison.noise, comparison.trust
+    noise, trust = consensus.noise, consensus.trust
     return one_sided(
         spread_finding(*wording.noise(noise), noise.ratios, noise.rows * (trust > 0), HARMLESS), trust
     )

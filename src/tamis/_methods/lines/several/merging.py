@@ -7,39 +7,46 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask
 from tamis._methods.lines.design import Design
-from tamis._methods.lines.likelihood import TRIAL_ROUNDS, Camps, evidence, posterior, price, settle
+from tamis._methods.lines.several.likelihood import (
+    TRIAL_ROUNDS,
+    LineMixture,
+    evidence,
+    posterior,
+    price,
+    settle,
+)
 
 # Standard deviations of honest variation that are tried, as shares of the gap between two lines.
 VARIATIONS = np.append(0, np.geomspace(1 / 32, 2, 19))
 # Neighbouring slices of one continuous cloud are at most √12 of their own deviations apart.
-WIDEST_CAMP = 1 / 4
+WIDEST_SLICE = 1 / 4
 # Refitting wins back a few times a line's price at most, so a pair that loses more is not tried.
 HOPELESS = 20
 # Nor is a pair whose lines are this many noise levels apart.
 DISTANT = 6
 
 # Given the sources of two lines, the lines, and who is on the second: one line to replace them, or None.
-Judge = Callable[[Design, Camps, Mask], Camps | None]
+Joiner = Callable[[Design, LineMixture, Mask], LineMixture | None]
 
 
-def merged(design: Design, camps: Camps, judge: Judge) -> Camps:
-    """Joins each line with its nearest neighbour, closest pairs first, for as long as the judge agrees."""
-    camp_of, judged = posterior(evidence(design, camps), camps.shares)[0].argmax(axis=1), set()
-    lines, scales, shares = camps.lines.copy(), camps.scales.copy(), camps.shares.copy()
-    camps, alive = replace(camps, lines=lines, scales=scales, shares=shares), np.arange(len(camps))
-    while pairs := [pair for pair in _neighbours(lines, scales, alive) if pair not in judged]:
+def merged(design: Design, mixture: LineMixture, join: Joiner) -> LineMixture:
+    """Joins each line with its nearest neighbour, closest pairs first, for as long as ``join`` agrees."""
+    line_of, tried = posterior(evidence(design, mixture), mixture.shares)[0].argmax(axis=1), set()
+    lines, scales, shares = mixture.lines.copy(), mixture.scales.copy(), mixture.shares.copy()
+    mixture, alive = replace(mixture, lines=lines, scales=scales, shares=shares), np.arange(len(mixture))
+    while pairs := [pair for pair in _neighbours(lines, scales, alive) if pair not in tried]:
         first, second = pairs[0]
-        judged.add((first, second))
-        sources, pair = np.isin(camp_of, pairs[0]), camps.keep(np.array(pairs[0]))
-        if sources.any() and (one := judge(design.only(sources), pair, camp_of[sources] == second)):
+        tried.add((first, second))
+        sources, pair = np.isin(line_of, pairs[0]), mixture.keep(np.array(pairs[0]))
+        if sources.any() and (one := join(design.only(sources), pair, line_of[sources] == second)):
             lines[first], scales[first], shares[first] = (
                 one.lines[0],
                 one.scales[0],
                 shares[[first, second]].sum(),
             )
-            camp_of[sources], alive = first, alive[alive != second]
-            judged = {pair for pair in judged if first not in pair}
-    return camps.keep(alive)
+            line_of[sources], alive = first, alive[alive != second]
+            tried = {pair for pair in tried if first not in pair}
+    return mixture.keep(alive)
 
 
 def _neighbours(lines: Floats, scales: Floats, alive: Ints) -> list[tuple[int, int]]:
@@ -51,22 +58,22 @@ def _neighbours(lines: Floats, scales: Floats, alive: Ints) -> list[tuple[int, i
     return [(first, second) for first, second in pairs.T.tolist()]
 
 
-def needless(design: Design, pair: Camps, in_second: Mask, *, cost: float) -> Camps | None:
+def needless(design: Design, pair: LineMixture, in_second: Mask, *, cost: float) -> LineMixture | None:
     """One refitted line, if the second does not earn its cost."""
     one = _joined(pair)
-    likelihood, two = (posterior(evidence(design, camps), camps.shares)[1] for camps in (one, pair))
+    likelihood, two = (posterior(evidence(design, mixture), mixture.shares)[1] for mixture in (one, pair))
     if two - likelihood > HOPELESS * cost:
         return None
     one, likelihood = settle(design, one, TRIAL_ROUNDS)
     return one if two - likelihood < cost else None
 
 
-def one_cloud(design: Design, pair: Camps, in_second: Mask) -> Camps | None:
+def one_cloud(design: Design, pair: LineMixture, in_second: Mask) -> LineMixture | None:
     """One line, if the two are slices of a cloud of sources that honestly differ."""
     gap = float(np.average(np.square(design.fitted(pair.lines[0] - pair.lines[1])), weights=design.repeats))
     rows = np.bincount(in_second, design.sizes, 2) + 1
     # A slice's scale includes its own width. A sharp line is therefore no slice of a distant blur.
-    if gap > max((pair.scales.min() / WIDEST_CAMP) ** 2, 2 * price(design) * np.sum(pair.scales**2 / rows)):
+    if gap > max((pair.scales.min() / WIDEST_SLICE) ** 2, 2 * price(design) * np.sum(pair.scales**2 / rows)):
         return None
     if _apart(design, pair, in_second):
         return None
@@ -74,7 +81,7 @@ def one_cloud(design: Design, pair: Camps, in_second: Mask) -> Camps | None:
     return replace(one, scales=np.sqrt(one.scales**2 + gap * rows.prod() / rows.sum() ** 2))
 
 
-def _apart(design: Design, pair: Camps, in_second: Mask) -> bool:
+def _apart(design: Design, pair: LineMixture, in_second: Mask) -> bool:
     """Whether two tight groups explain where the sources lie between two lines better than one cloud does."""
     residuals, side = design.residuals(pair.lines).astype(np.float64), in_second.astype(int)
     gap = residuals[:, 0] - residuals[:, 1]
@@ -92,14 +99,14 @@ def _apart(design: Design, pair: Camps, in_second: Mask) -> bool:
     spread = VARIATIONS[two.argmax()]
     # Tight groups are seldom chance. Loose ones may be, along a gap that was chosen from every direction.
     needed = np.log(len(positions)) if spread**2 < np.median(variances[:, 0]) else price(design)
-    return bool(spread <= WIDEST_CAMP and two.max() > one.max() + needed)
+    return bool(spread <= WIDEST_SLICE and two.max() > one.max() + needed)
 
 
 def _log_normal(gaps: Floats, variances: Floats) -> Floats:
     return -(np.square(gaps) / variances + np.log(variances)) / 2
 
 
-def _joined(pair: Camps) -> Camps:
+def _joined(pair: LineMixture) -> LineMixture:
     shares = pair.shares[:2]
     line = np.average(pair.lines, axis=0, weights=shares / pair.scales**2)
     scale = np.exp(np.average(np.log(pair.scales), weights=shares))

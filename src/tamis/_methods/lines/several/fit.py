@@ -14,9 +14,9 @@ from tamis._core.tables import Rows
 from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis
 from tamis._methods.lines.design import Design
-from tamis._methods.lines.likelihood import Camps, evidence, nearest, posterior
-from tamis._methods.lines.misfit import Misfit
 from tamis._methods.lines.noise import WILD
+from tamis._methods.lines.several.likelihood import LineMixture, evidence, nearest, posterior
+from tamis._methods.lines.several.misfit import Misfit
 
 NO_LINE = -1
 # Sources less likely than this to follow a line add nothing to its interval.
@@ -35,7 +35,7 @@ class LinesFit:
     shares: Floats
     assigned: Ints  # per source, its line or NO_LINE
     basis: Basis
-    camps: Camps
+    mixture: LineMixture
     misfit: Misfit
 
     @property
@@ -45,7 +45,7 @@ class LinesFit:
 
     @property
     def scales(self) -> Floats:
-        return self.basis.unit * self.camps.scales
+        return self.basis.unit * self.mixture.scales
 
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         low, high = np.stack([line.confidence_interval(level) for line in self.lines], axis=1)
@@ -57,44 +57,44 @@ class LinesFit:
 
     def assign(self, rows: Rows) -> Ints:
         """Each source's likeliest line, or NO_LINE if it has no usable rows."""
-        likeliest = nearest(self.basis.design(rows), self.camps)[0]
+        likeliest = nearest(self.basis.design(rows), self.mixture)[0]
         return np.where(rows.cells.n_rows > 0, likeliest, NO_LINE)
 
     def select(self, rows: Rows) -> int:
         """The line that these rows fit best. All get one noise level, or a loose line could win anyway."""
         design = self.basis.design(rows)
-        level = replace(self.camps, scales=np.full(len(self.camps), np.median(self.camps.scales)))
+        level = replace(self.mixture, scales=np.full(len(self.mixture), np.median(self.mixture.scales)))
         return int(evidence(design, level)[:, :-1].sum(axis=0).argmax())
 
     def screen(self, rows: Rows, rules: Rules) -> Audit:
         """Flags new sources that follow none of the lines."""
-        squares = rows.cell_means(nearest(self.basis.design(rows), self.camps)[1])
+        squares = rows.cell_means(nearest(self.basis.design(rows), self.mixture)[1])
         return screen(self.misfit.join(rows.cells, squares), self.audit, rows.cells, rules)
 
 
-def report(
-    design: Design, rows: Rows, basis: Basis, camps: Camps, min_share: float, rules: Rules
+def audited(
+    design: Design, rows: Rows, basis: Basis, mixture: LineMixture, min_share: float, rules: Rules
 ) -> LinesFit:
     """Keeps the lines with half of ``min_share`` or a trusted source behind them, and audits the sources."""
     cells = rows.cells
     trusted = rules.overrides(cells.ids)[0]
     used = rules.admitted(cells)
-    member = posterior(evidence(design, camps), camps.shares)[0][:, :-1] * used[:, None]
+    member = posterior(evidence(design, mixture), mixture.shares)[0][:, :-1] * used[:, None]
     counts, vouched = member.sum(axis=0, dtype=np.float64), np.rint(member[trusted].sum(axis=0))
     order = np.lexsort((-counts, -vouched))
     # A lone source is no line, however few sources there are.
     backed = (np.rint(counts) >= max(min_share / 2 * used.sum(), min(2, used.sum()))) | (vouched > 0)
     kept = order[backed[order]] if backed.any() else order[:1]
-    member, camps = member[:, kept], camps.keep(kept)
-    likeliest, squares = nearest(design, camps)
+    member, mixture = member[:, kept], mixture.keep(kept)
+    likeliest, squares = nearest(design, mixture)
     chance = member.sum(axis=1)
     members = chance >= min(0.5, chance.max())
     misfit = Misfit(cells, rows.cell_means(squares), used, members[used].mean())
     audit = _concluded(_audit(misfit, members, rules), used, len(kept), backed.any())
-    lines = tuple(_line(design, basis, camps, k, member[:, k], audit) for k in range(len(kept)))
+    lines = tuple(_line(design, basis, mixture, k, member[:, k], audit) for k in range(len(kept)))
     pooled = basis.restore(design.least_squares(ratio(cells.n_rows, cells.capped)[design.source]))
     assigned = np.where(audit.trust > 0, likeliest, NO_LINE)
-    return LinesFit(lines, pooled, audit, counts[kept] / used.sum(), assigned, basis, camps, misfit)
+    return LinesFit(lines, pooled, audit, counts[kept] / used.sum(), assigned, basis, mixture, misfit)
 
 
 def _audit(misfit: Misfit, members: Mask, rules: Rules) -> Audit:
@@ -120,12 +120,12 @@ def _concluded(audit: Audit, used: Mask, n_lines: int, backed: bool) -> Audit:
     return replace(audit, note=f"{follow}, and {audit.flagged.sum():,} are flagged.")
 
 
-def _line(design: Design, basis: Basis, camps: Camps, k: int, member: Floats, audit: Audit) -> Fit:
+def _line(design: Design, basis: Basis, mixture: LineMixture, k: int, member: Floats, audit: Audit) -> Fit:
     """One line as a fit of its own, with its sources' membership as their trust."""
     own = member >= UNLIKELY * member.max()
     part, trust = design.only(own), member[own].astype(np.float64)
-    residuals = part.residuals(camps.lines[k])
-    surprise = 1 + np.square(residuals / camps.scales[k]) / camps.tail
+    residuals = part.residuals(mixture.lines[k])
+    surprise = 1 + np.square(residuals / mixture.scales[k]) / mixture.tail
     # The slope of the Student t score, which is below 1 as far as wild rows are discounted.
     curvature = max(trust @ part.totals((2 - surprise) / surprise**2) / (trust @ part.sizes), UNLIKELY)
     white = whitener(curvature * part.gram(trust) / (trust @ part.sizes))
@@ -133,5 +133,5 @@ def _line(design: Design, basis: Basis, camps: Camps, k: int, member: Floats, au
     influence = basis.change(gradients @ (white @ white.T).astype(gradients.dtype))
     weight = trust * part.sizes / (trust @ part.sizes)
     among = replace(audit, source=audit.source[own], n_rows=audit.n_rows[own], trust=trust, weight=weight)
-    estimate = basis.restore(camps.lines[k])
+    estimate = basis.restore(mixture.lines[k])
     return Fit(estimate, estimate, among, influence)

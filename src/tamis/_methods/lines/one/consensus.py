@@ -34,7 +34,7 @@ class Positions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Consensus:
     """Directions are changes of line, in coordinates where the trusted sources' inputs are white."""
 
     design: Design  # its target is the residual, and rows count as far as they have peers

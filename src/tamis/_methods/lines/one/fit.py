@@ -17,12 +17,12 @@ from tamis._core.rules import Rules
 from tamis._core.tables import Rows, Table
 from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis, basis_of
-from tamis._methods.lines.compact import compact_rows
-from tamis._methods.lines.comparison import Comparison
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.events import event_noise, flat_sources
-from tamis._methods.lines.findings import line_findings
-from tamis._methods.lines.wording import Wording
+from tamis._methods.lines.one.compact import compact_rows
+from tamis._methods.lines.one.consensus import Consensus
+from tamis._methods.lines.one.findings import line_findings
+from tamis._methods.lines.one.wording import Wording
 
 # An effective number of sources under this is nearer to one than to two.
 LONE = 1.5
@@ -108,12 +108,12 @@ def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> F
     wording, flat = Wording(basis, names, rows.cells.n_rows), flat_sources(rows, basis) & (design.sizes > 1)
 
     @lru_cache(maxsize=1)  # the audit asks several questions at the final trust
-    def compare(trust: bytes) -> Comparison | None:
-        return Comparison.of(design, rows.cells, rows.cell, np.frombuffer(trust))
+    def compare(trust: bytes) -> Consensus | None:
+        return Consensus.of(design, rows.cells, rows.cell, np.frombuffer(trust))
 
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        if comparison := compare(trust.astype(np.float64).tobytes()):
-            yield from line_findings(comparison, suspects, wording, flat)
+        if consensus := compare(trust.astype(np.float64).tobytes()):
+            yield from line_findings(consensus, suspects, wording, flat)
 
     return find
 

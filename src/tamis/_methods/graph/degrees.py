@@ -11,7 +11,7 @@ from tamis._core.camps import STRONG
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
 from tamis._core.mixture import ENOUGH_SOURCES
-from tamis._methods.links import Subgraph
+from tamis._methods.graph.links import Subgraph
 
 TAIL_NODES = 30  # the fewest nodes below a gap that give the tail's scale to within a fifth
 

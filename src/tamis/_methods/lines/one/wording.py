@@ -8,8 +8,8 @@ import numpy as np
 from tamis._core.arrays import Floats, Ints
 from tamis._core.finding import Finding
 from tamis._methods.lines.basis import Basis
-from tamis._methods.lines.comparison import Positions
 from tamis._methods.lines.noise import Describe, Noise
+from tamis._methods.lines.one.consensus import Positions
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ import numpy as np
 from tamis._core.arrays import Floats, Ints, Mask
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.gradients import EXCESS, clipped, clipped_line, disagreement, noise_level
-from tamis._methods.lines.likelihood import Camps, even_camps
+from tamis._methods.lines.several.likelihood import LineMixture, even_mixture
 
-# Sources within this many standard errors of a cut go to both sides, so that a cut seldom halves a camp.
+# Sources within this many standard errors of a cut go to both sides, so that a cut seldom halves a group.
 OVERLAP = 0.5
 # Neither side keeps more than this share, so the squares of the sides' sizes sum to at most the whole's.
 LARGEST_SIDE = 0.5**0.5
 
 
-def multifilter(design: Design, min_share: float) -> Camps:
+def multifilter(design: Design, min_share: float) -> LineMixture:
     """Algorithms 7 and 9 of Jain (2023): candidate lines, one for each part that agrees.
 
     Departures: spreads are compared with those between rows, so no noise level is needed. Far
@@ -27,7 +27,7 @@ def multifilter(design: Design, min_share: float) -> Camps:
     fewest = min_share / 2 * design.n_sources
     parts = [part for root in roots for part in _agreeing_parts(root, np.zeros(design.width), fewest)]
     lines, scales = (np.array(column) for column in zip(*parts, strict=True))
-    return even_camps(lines, scales, noise_level(design, design.target))
+    return even_mixture(lines, scales, noise_level(design, design.target))
 
 
 def _agreeing_parts(design: Design, start: Floats, fewest: float) -> Iterator[tuple[Floats, float]]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints
 from tamis._methods.lines.design import Design, gram, solve
-from tamis._methods.lines.gradients import CLIP, clipped, noise_level, shared_subspace
-from tamis._methods.lines.likelihood import Camps, even_camps
+from tamis._methods.lines.gradients import CLIP_DEVIATIONS, clipped, noise_level, shared_subspace
+from tamis._methods.lines.several.likelihood import LineMixture, even_mixture
 
 # Starts for each line that there is room for. The spare ones save most of the later splitting.
 STARTS_PER_LINE = 1.25
@@ -17,14 +17,14 @@ MEDIUM_PER_LINE = 16
 DESCENT_STEPS = 4
 
 
-def random_start(design: Design, min_share: float, rng: np.random.Generator) -> Camps:
+def random_start(design: Design, min_share: float, rng: np.random.Generator) -> LineMixture:
     """Each line is the least change of the reference line that fits one source drawn at random."""
     seeds = rng.permutation(_ranked(design))[: _count(min_share)]
     sources = (design.only(np.arange(design.n_sources) == seed) for seed in seeds)
-    return _camps(design, np.array([_nearest_fit(source) for source in sources]))
+    return _start(design, np.array([_nearest_fit(source) for source in sources]))
 
 
-def gradient_start(design: Design, min_share: float, rng: np.random.Generator) -> Camps:
+def gradient_start(design: Design, min_share: float, rng: np.random.Generator) -> LineMixture:
     """Algorithm 10 of Jain (2023): descent on the clipped gradients of sources that resemble a seed.
 
     Departures: the subspace is found once, at the reference line, and every step reuses all the rows.
@@ -34,14 +34,14 @@ def gradient_start(design: Design, min_share: float, rng: np.random.Generator) -
     largest = _ranked(design)[-MEDIUM_PER_LINE * _count(min_share) :]
     medium = design.only(np.isin(np.arange(design.n_sources), largest))
     seeds = rng.permutation(_ranked(medium))[: _count(min_share)]
-    return _camps(design, np.array([_descend(medium, seed, subspace, min_share) for seed in seeds]))
+    return _start(design, np.array([_descend(medium, seed, subspace, min_share) for seed in seeds]))
 
 
 def _descend(medium: Design, seed: int, subspace: Floats, min_share: float) -> Floats:
     line, own = np.zeros(medium.width), medium.only(np.arange(medium.n_sources) == seed)
     for _ in range(DESCENT_STEPS):
         # Algorithm 13: the seed's own residuals set the clip.
-        bound = CLIP * noise_level(own, own.residuals(line))
+        bound = CLIP_DEVIATIONS * noise_level(own, own.residuals(line))
         pulls = np.clip(medium.residuals(line), -bound, bound)
         # Algorithm 11: average the projected gradients of the sources nearest to the seed's.
         gradients = medium.gradients(pulls) @ subspace / medium.sizes[:, None]
@@ -65,6 +65,6 @@ def _ranked(design: Design) -> Ints:
     return np.lexsort((design.totals(np.square(design.target, dtype=np.float64)), design.sizes))
 
 
-def _camps(design: Design, lines: Floats) -> Camps:
+def _start(design: Design, lines: Floats) -> LineMixture:
     spread = noise_level(design, design.target)
-    return even_camps(lines, np.full(len(lines), spread), spread)
+    return even_mixture(lines, np.full(len(lines), spread), spread)

@@ -16,9 +16,9 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
-from tamis._methods.adjacency import Graph
-from tamis._methods.degrees import gap_finding, has_floor, has_spike, short_of_gaps
-from tamis._methods.links import Subgraph
+from tamis._methods.graph.adjacency import Graph
+from tamis._methods.graph.degrees import gap_finding, has_floor, has_spike, short_of_gaps
+from tamis._methods.graph.links import Subgraph
 
 GROSS = 2  # a variance of degrees, or a pattern, this many times chance's: as much structure as noise
 

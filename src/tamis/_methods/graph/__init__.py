@@ -1,0 +1,1 @@
+"""The edge probability of a graph whose nodes are the sources."""

@@ -1,0 +1,1 @@
+"""One line, through the shared filter, when most sources are good."""

@@ -1,0 +1,117 @@
+"""How many lines there are: dropping, splitting and merging them around the likelihood stage."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tamis._core.arrays import Floats
+from tamis._methods.lines.design import Design
+from tamis._methods.lines.gradients import EXCESS, clipped, clipped_line, disagreement, noise_level
+from tamis._methods.lines.several.likelihood import (
+    TRIAL_ROUNDS,
+    LineMixture,
+    evidence,
+    nearest,
+    posterior,
+    price,
+    settle,
+    with_best_tail,
+)
+from tamis._methods.lines.several.merging import merged, needless, one_cloud
+
+# Each pass can double the number of lines.
+MAX_PASSES = 5
+
+
+def search(design: Design, start: LineMixture, min_share: float, identical: bool) -> LineMixture:
+    """Splits lines for as long as that brings distinct ones that are worth their price.
+
+    Unless sources are ``identical``, slices of one cloud fit better and better, but count as one line.
+    """
+
+    def distinct(mixture: LineMixture) -> LineMixture:
+        return mixture if identical else merged(design, mixture, one_cloud)
+
+    mixture, worth = _tidy(design, start)
+    lines = distinct(mixture)
+    for _ in range(MAX_PASSES):
+        grown = _adopt(design, _split(design, mixture, min_share), min_share)
+        if len(grown) == len(mixture):
+            break
+        grown, new_worth = _tidy(design, grown)
+        if new_worth < worth + price(design):
+            break
+        mixture, worth, before, lines = grown, new_worth, lines, distinct(grown)
+        if len(lines) <= len(before):
+            break
+    return mixture if len(lines) == len(mixture) else settle(design, lines)[0]
+
+
+def _tidy(design: Design, mixture: LineMixture) -> tuple[LineMixture, float]:
+    """Settled lines without the needless ones, and their log likelihood less their price."""
+    mixture = _pruned(design, settle(design, mixture)[0])
+    mixture = merged(design, mixture, partial(needless, cost=price(design)))
+    member, _ = posterior(evidence(design, mixture), mixture.shares)
+    mixture, likelihood = settle(design, with_best_tail(design, mixture, member), TRIAL_ROUNDS)
+    return mixture, likelihood - len(mixture) * price(design)
+
+
+def _pruned(design: Design, mixture: LineMixture) -> LineMixture:
+    """Drops the least needed line, while the others explain its sources nearly as well."""
+    logs = evidence(design, mixture)
+    member, likelihood = posterior(logs, mixture.shares)
+    while len(mixture) > 1:
+        least = int(np.argmin(_losses(logs, member, mixture.shares)))
+        rest = np.delete(np.arange(len(mixture) + 1), least)
+        logs = logs[:, rest]
+        heirs = member[:, least] @ posterior(logs, mixture.shares[rest])[0]
+        shares = mixture.shares[rest] + mixture.shares[least] * heirs / heirs.sum()
+        before, (member, likelihood) = likelihood, posterior(logs, shares)
+        if before - likelihood > price(design):
+            break
+        mixture = replace(mixture.keep(rest[:-1]), shares=shares)
+    return mixture
+
+
+def _losses(logs: Floats, member: Floats, shares: Floats) -> Floats:
+    """About how much log likelihood would go with each line."""
+    joint = logs + np.log(shares)
+    runner_up, best = np.partition(joint, -2, axis=1)[:, -2:].T
+    return np.bincount(member.argmax(axis=1), best - runner_up, len(shares))[:-1].astype(np.float64)
+
+
+def _split(design: Design, mixture: LineMixture, min_share: float) -> LineMixture:
+    """Tries two lines in place of each whose sources are enough to hide another."""
+    line_of = posterior(evidence(design, mixture), mixture.shares)[0].argmax(axis=1)
+    sizes = np.bincount(line_of, minlength=len(mixture))[: len(mixture)]
+    for k in np.flatnonzero(sizes >= max(min_share / 2 * design.n_sources, 2))[::-1]:
+        part = design.only(line_of == k)
+        halves, excess = _halves(part, mixture.lines[k], mixture)
+        if excess > EXCESS:
+            halves, after = settle(part, halves, TRIAL_ROUNDS)
+            if after > settle(part, mixture.keep(np.array([k])), TRIAL_ROUNDS)[1] + price(design):
+                mixture = mixture.plus(halves, mixture.shares[k]).keep(
+                    np.delete(np.arange(len(mixture) + 2), k)
+                )
+    return mixture
+
+
+def _adopt(design: Design, mixture: LineMixture, min_share: float) -> LineMixture:
+    """Tries new lines for the worst-fitted sources, who may be scattered over all lines."""
+    excess = (design.totals(nearest(design, mixture)[1]) - design.sizes) / np.sqrt(design.sizes)
+    part = design.only(excess >= np.quantile(excess, 1 - min_share))
+    grown = mixture.plus(
+        settle(part, _halves(part, clipped_line(part), mixture)[0], TRIAL_ROUNDS)[0], min_share
+    )
+    before, after = (posterior(evidence(part, option), option.shares)[1] for option in (mixture, grown))
+    # The bar is low, since most of a scattered group lies outside the part. The full fit judges afterwards.
+    return grown if after > before else mixture
+
+
+def _halves(part: Design, line: Floats, mixture: LineMixture) -> tuple[LineMixture, float]:
+    residuals = part.residuals(line)
+    scale = noise_level(part, residuals)
+    direction, excess = disagreement(part, clipped(part, residuals))
+    lines = line + np.outer([-scale / 2, scale / 2], direction)
+    return replace(mixture, lines=lines, scales=np.full(2, scale), shares=np.full(3, 1 / 3)), excess
