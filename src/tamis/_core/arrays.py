@@ -51,3 +51,11 @@ def median(values: Floats, weights: Floats) -> float:
     """The weighted median, which mirrors exactly when the values change sign."""
     low, high = quantiles(values, weights, [0.5, 0.5 + 1e-9])
     return float(low / 2 + high / 2)
+
+
+def typical_gaps(gaps: Floats) -> Floats:
+    """Each column's median among its entries above 0, which in an indicator are few. Infinite if none is."""
+    count = np.count_nonzero(gaps, axis=0)
+    falling = np.sort(gaps, axis=0)[::-1]
+    middle = np.take_along_axis(falling, np.array([(count - 1) // 2, count // 2]), axis=0)
+    return np.where(count > 0, middle[0] / 2 + middle[1] / 2, np.inf)

@@ -13,6 +13,7 @@ from tamis._core.finding import Finding
 
 DENSE = 128  # up to this many columns the covariance is formed; beyond, Lanczos iteration is cheaper
 LANCZOS_STEPS = 32
+CONVERGED = LANCZOS_STEPS // 3  # Ritz pairs at each end of the spectrum that are accurate by then
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
 CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
 
@@ -134,15 +135,26 @@ def distance_finding(
 
 def top_axes(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
     """Leading eigenvalues and eigenvectors of a symmetric matrix, given its product with columns."""
-    basis, images = (np.eye(size), times(np.eye(size))) if size <= DENSE else krylov(times, size)
-    values, vectors = np.linalg.eigh(basis.T @ images)
-    most = size if size <= DENSE else LANCZOS_STEPS // 3  # later Ritz pairs have not converged
-    axes = basis @ vectors[:, ::-1][:, :most]
+    values, axes = eigenpairs(times, size)
+    if size > DENSE:
+        values, axes = values[:CONVERGED], axes[:, :CONVERGED]
     # A fixed, irregular probe settles each sign, even where two loadings are equal and opposite.
-    return values[::-1][:most], axes * np.where(np.sqrt(np.arange(size) + 2) @ axes < 0, -1, 1)
+    return values, axes * np.where(np.sqrt(np.arange(size) + 2) @ axes < 0, -1, 1)
 
 
-def krylov(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+def eigenpairs(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+    """Eigenvalues, largest first, and their axes. Of a large matrix, only the few at either end."""
+    if size <= DENSE:
+        values, axes = np.linalg.eigh(times(np.eye(size)))
+        return values[::-1], axes[:, ::-1]
+    basis, images = _krylov(times, size)
+    values, vectors = np.linalg.eigh(basis.T @ images)
+    order = np.arange(len(values))[::-1]
+    ends = order[np.minimum(order, order[::-1]) < CONVERGED]
+    return values[ends], basis @ vectors[:, ends]
+
+
+def _krylov(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
     """A fixed number of steps from a fixed start: loud axes converge, and the cost stays linear."""
     basis, images = np.zeros((2, LANCZOS_STEPS, size))
     vector = np.random.default_rng(0).normal(size=size)

@@ -184,6 +184,12 @@ class Rows:
     def rows(self) -> "Rows":
         return self
 
+    def join(self, new: "Rows") -> "Rows":
+        """These rows of numbers, then those of newcomers."""
+        cell = np.concatenate([self.cell, new.cell + len(self.cells.sizes)])
+        repeats = np.concatenate([self.multiplicity, new.multiplicity])
+        return Rows(self.cells.join(new.cells), cell, np.concatenate([self.values, new.values]), repeats)
+
 
 def sample_quota(lengths: Ints | Floats, limit: int) -> float:
     """The most rows to take from any one source for about ``limit`` in all."""

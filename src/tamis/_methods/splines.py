@@ -144,9 +144,9 @@ class _Bins:
         # Steps of EM give every occupied bin some mass, and make the total exact.
         rows += HALF_ROW / len(rows)
         for _ in range(2):
-            rows *= _ratio(counts, areas @ rows) @ areas
+            rows *= _surprise(counts, areas @ rows) @ areas
         expected = areas @ rows
-        deviance = 2 * xlogy(counts, _ratio(counts, expected)).sum()
+        deviance = 2 * xlogy(counts, _surprise(counts, expected)).sum()
         return _Spline(knots, degree, sequence[1:-1], rows, root, expected, deviance)
 
     def search(self, knots: Ints, degree: int, rival: float) -> _Spline:
@@ -206,5 +206,6 @@ class _Bins:
         return self.refit(spline, spline.knots + step * (spline.knots == places[place]))
 
 
-def _ratio(counts: Floats, expected: Floats) -> Floats:
+def _surprise(counts: Floats, expected: Floats) -> Floats:
+    """Seen over expected. Rows in a bin whose area rounds to 0 must count as vastly unlikely."""
     return counts / np.maximum(expected, np.sqrt(np.finfo(float).tiny))

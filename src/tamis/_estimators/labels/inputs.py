@@ -10,17 +10,17 @@ from sklearn.decomposition import TruncatedSVD
 from sklearn.impute import SimpleImputer
 from sklearn.tree import DecisionTreeClassifier
 
-from tamis._core.arrays import Floats, Ints, Mask, dense
+from tamis._core.arrays import Floats, Ints, Mask, dense, typical_gaps
 from tamis._core.tables import Rows
 from tamis._methods.labelling.sampling import fingerprints
 
-SAMPLE_ROWS = 20_000  # the reference's own error is then small beside that of a source with a few hundred
+REFERENCE_ROWS = 20_000  # the reference's own error is then small beside that of a source with a few hundred
 ROWS_PER_COLUMN = 20  # more for each sparse column, which few rows use: the usual ten for each half
 MOST_FEATURES = 32  # wider inputs are tested along this many principal axes, and by the reference's scores
 REGIONS = 16  # a source of 100 rows has a handful in each, and about one in the smallest
 LEAF_ROWS = 40  # a leaf's share of a class is then known to within 0.08
 LEVELS = 255  # the bins of scikit-learn's boosted trees
-REACH = 5  # standardised features are cut off here, so that no wild row makes a gradient
+CUT_OFF = 5  # standardised features are cut off here, so that no wild row makes a gradient
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def has_gaps(X: Any) -> bool:
 
 def sample_size(X: Any) -> int:
     """How many rows the reference is fitted to."""
-    return SAMPLE_ROWS + ROWS_PER_COLUMN * X.shape[1] * _stays_sparse(X)
+    return REFERENCE_ROWS + ROWS_PER_COLUMN * X.shape[1] * _stays_sparse(X)
 
 
 def snapped(features: Floats) -> Floats:
@@ -124,21 +124,20 @@ def _units(X: Any) -> tuple[Floats, Floats]:
     X = dense(X)
     low, centre, high = np.quantile(X / 2, [0.16, 0.5, 0.84], axis=0, method="nearest")
     spread = high - low
-    for j in np.flatnonzero(spread == 0):
-        others = np.abs(X[X[:, j] / 2 != centre[j], j] / 2 - centre[j])
-        spread[j] = np.median(others) if len(others) else 1
+    heaped = spread == 0
+    spread[heaped] = np.nan_to_num(typical_gaps(np.abs(X[:, heaped] / 2 - centre[heaped])), posinf=1)
     return 2 * centre, spread
 
 
 def _scaled(X: Any, centre: Floats, spread: Floats) -> Any:
     if _stays_sparse(X) and not centre.any():
         scaled = sparse.csr_array(X @ sparse.diags_array(1 / spread))
-        scaled.data.clip(-REACH, REACH, out=scaled.data)
+        scaled.data.clip(-CUT_OFF, CUT_OFF, out=scaled.data)
         return scaled
     with np.errstate(over="ignore"):
         scaled = np.subtract(dense(X), centre, order="C")
         scaled /= spread
-    return scaled.clip(-REACH, REACH, out=scaled)
+    return scaled.clip(-CUT_OFF, CUT_OFF, out=scaled)
 
 
 def _narrow(scaled: Any, axes: Floats | None) -> Floats:

@@ -18,12 +18,7 @@ from tamis._methods.labelling.gradients import MOST_CLASSES, Forecast
 LEAST_CHANCE = 1e-3  # shared among the classes: no label is impossible
 TEMPERATURES = np.geomspace(0.05, 1.5, 20)  # factors on the log odds, from next to no signal to some underfit
 # Few and small trees, as every row must pass through them; at this rate they take up all but 0.01% of a step.
-BOOSTING = {
-    "max_iter": 25,
-    "learning_rate": 0.3,
-    "max_leaf_nodes": 12,
-    "l2_regularization": 3,
-}
+BOOSTING = {"max_iter": 25, "learning_rate": 0.3, "max_leaf_nodes": 12, "l2_regularization": 3}
 
 
 class _Learner:
@@ -53,7 +48,9 @@ class _Learner:
         raw = self._linear(view)[rows]
         if self.trees is not None:
             raw = self.trees.decision_function(np.hstack([view.features[rows], raw])).reshape(len(rows), -1)
-        raw, usual = np.hstack([-raw, raw]) / 2 if raw.shape[1] == 1 else raw, self.log_rates[self.classes]
+        if raw.shape[1] == 1:  # two classes share one column
+            raw = np.hstack([-raw, raw]) / 2
+        usual = self.log_rates[self.classes]
         scores[self.classes] = (raw - usual + usual.mean()).T
         return scores
 

@@ -33,9 +33,8 @@ def gap_finding(graph: Subgraph) -> Finding:
     surprise = _surprise(ranked, np.array([edge]), counts[beyond], np.arange(len(beyond), 0, -1), size)
     scores[beyond] = np.maximum(scores[beyond], -ndtri_exp(-np.maximum.accumulate(surprise.clip(0))))
     label = "the gap between a node's degree and the rest"
-    return Finding(
-        label, scores, np.ones(len(scores)), graph.describe, minority=1.0 * (counts > ranked[edge])
-    )
+    minority = 1.0 * (counts > ranked[edge])
+    return Finding(label, scores, np.ones(len(scores)), graph.describe, minority=minority)
 
 
 def short_of_gaps(graph: Subgraph, among: Mask) -> Mask:
@@ -92,7 +91,8 @@ def has_floor(graph: Subgraph, among: Mask) -> bool:
     if not 0 < squares < mean:
         return False
     counts, place = np.unique(graph.sum_over_links(1.0 * among), return_inverse=True)
-    fewer = np.cumsum(at := np.bincount(place, graph.trust)) - at
+    at = np.bincount(place, graph.trust)
+    fewer = np.cumsum(at) - at
     low = (counts > 0) & (counts < mean + 1)
     # The binomial law with the mean and variance of these links gives the chance of fewer than each count.
     rest = np.maximum(mean**2 / squares - counts[low] + 1, 1e-9)
@@ -144,18 +144,14 @@ class _DegreeLaw:
                 chances = minority * chances + (1 - minority) * point
             return -2 * self.nodes @ np.log(chances + 1e-300)
 
-        options: Any = {
-            "initial_simplex": np.vstack([start, start + np.eye(len(start))]),
-            "xatol": 1,
-            "fatol": 0.02,
-        }
+        simplex = np.vstack([start, start + np.eye(len(start))])
+        options: Any = {"initial_simplex": simplex, "xatol": 1, "fatol": 0.02}
         return float(minimize(deviance, start, method="Nelder-Mead", options=options).fun)
 
     def _binomial(self, odds: Floats) -> Floats:
         k, n = self.counts[:, None].astype(np.float64), np.float64(self.size)
-        return np.exp(
-            gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1) + k * odds - n * np.logaddexp(0, odds)
-        )
+        log_choices = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+        return np.exp(log_choices + k * odds - n * np.logaddexp(0, odds))
 
     def _smooth(self, middle: float, spread: float, tail: float) -> Floats:
         """The mass at each point of the grid, of a normal plus ``tail`` times an exponential."""

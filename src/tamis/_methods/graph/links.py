@@ -1,6 +1,6 @@
 """Findings for the nodes of a random graph: their degrees, and the eigenvectors of the centred adjacency."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
 from tamis._core.band import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
 from tamis._core.share_words import percent
-from tamis._core.spectrum import DENSE, LANCZOS_STEPS, krylov
+from tamis._core.spectrum import eigenpairs
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it
 BAND = 2**17  # a megabyte of a vector, which stays in the cache while links point all over it
@@ -54,6 +54,11 @@ class Subgraph:
     def variance(self) -> float:
         return self.chance * (1 - self.chance)
 
+    @property
+    def energy(self) -> Floats:
+        """Per node, the sum of squares in its row of the centred adjacency."""
+        return self.degrees * (1 - self.density) ** 2 + (self.partners - self.degrees) * self.density**2
+
     def surplus(self, values: Floats) -> Floats:
         """The centred adjacency times a vector: per node, the sum over its links less that expected."""
         return self.sum_over_links(values) - self.density * (values.sum() - values)
@@ -71,16 +76,16 @@ class Subgraph:
         nodes of high degree make the largest eigenvalues (Le, Levina and Vershynin's regularisation).
         """
         size, p = self.trust.sum(), self.density
-        energy = self.degrees * (1 - p) ** 2 + (self.partners - self.degrees) * p**2
         usual = self.variance * size
-        scale = np.sqrt(self.trust * np.sqrt(usual) / np.maximum(energy, usual))
+        scale = np.sqrt(self.trust * np.sqrt(usual) / np.maximum(self.energy, usual))
         links = _in_bands(self.links)
 
         def times(vectors: Floats) -> Floats:
             scaled = scale * vectors.T
             return np.column_stack([scale * (links @ v - p * (v.sum() - v)) for v in scaled])
 
-        values, axes = _both_ends(times, len(scale))
+        signed, axes = eigenpairs(times, len(scale))
+        values = np.abs(signed)
         order = np.argsort(-values)
         loud = order[values[order] > 2 + TRACY_WIDOM_99 / size ** (2 / 3)]
         # A planted pattern of strength t gives the eigenvalue t + 1/t (the spiked Wigner law).
@@ -144,23 +149,12 @@ class Subgraph:
         if rest.sum() < group.sum():
             group, rest = rest, group
         outside = Subgraph(self.links, rest)
-        taste, p = rest * outside.surplus(group), outside.density
+        taste = rest * outside.surplus(group)
         if group.sum() < 2 or not taste.any():
             return
-        own_pull = group * (outside.degrees * (1 - p) ** 2 + (outside.partners - outside.degrees) * p**2)
+        own_pull = group * outside.energy
         deviation = (outside.surplus(taste) - own_pull) / np.sqrt(outside.variance * (taste @ taste))
         yield Finding(_PATTERN, deviation, np.ones(len(rest)), self.describe, rough=True)
-
-
-def _both_ends(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
-    """The sizes of a symmetric matrix's extreme eigenvalues, and their axes, from one Krylov space."""
-    basis, images = (np.eye(size), times(np.eye(size))) if size <= DENSE else krylov(times, size)
-    values, vectors = np.linalg.eigh(basis.T @ images)
-    place = np.arange(len(values))
-    ends = (np.minimum(place, place[::-1]) < LANCZOS_STEPS // 3) | (
-        size <= DENSE
-    )  # others have not converged
-    return np.abs(values[ends]), basis @ vectors[:, ends]
 
 
 def _in_bands(links: sparse.csr_array) -> sparse.csr_array | sparse.coo_array:

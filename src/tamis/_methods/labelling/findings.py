@@ -81,14 +81,9 @@ class LabelFinder:
         gap, information, variance = (cells.total(compared * part) for part in (gap, information, variance))
         widening = ratio(cells.n_rows, cells.capped) + cells.n_rows * oddness * MISFIT**2
         error = ratio(np.sqrt(variance * widening), information)
+        error[error == 0] = np.inf
         label = "how well labels agree with the other sources' model"
-        return Finding(
-            label,
-            -ratio(gap, information),
-            np.where(error > 0, error, np.inf),
-            self._describe_hits,
-            rough=True,
-        )
+        return Finding(label, -ratio(gap, information), error, self._describe_hits, rough=True)
 
     def _base_rate(self, trust: Floats, oddness: Floats) -> Iterator[Finding]:
         """Tests the two kinds of source whose own base rates would explain any labels away. Others get 0.
@@ -96,20 +91,22 @@ class LabelFinder:
         One all but always gives one label, to inputs that do not look like that class. The other dwells on
         unusual inputs, and labels them worse than a guess would.
         """
-        cells, (seen, expected) = self.gradients.cells, self.gradients.totals.transpose(1, 0, 2)
+        cells = self.gradients.cells
+        seen, expected = self.gradients.totals.transpose(1, 0, 2)
         likeness = cells.total(self.gradients.likeness)
         favourite = np.arange(len(trust)), cells.total(seen).argmax(axis=1)
         strays, due = (cells.n_rows - cells.total(part)[favourite] for part in (seen, expected))
         alone = (strays <= STRAYS * due) & (cells.n_rows > 1)
         contrary = (oddness > 0.5) & (likeness < -VOUCHED)
-        if not (tested := alone & (likeness < VOUCHED) | contrary).any():
+        tested = (alone & (likeness < VOUCHED)) | contrary
+        if not tested.any():
             return
-        chance, label = np.ones(len(trust)), cells.total(seen - expected).argmax(axis=1)
+        chance = np.ones(len(trust))
+        label = cells.total(seen - expected).argmax(axis=1)
+        peers = trust * ~(alone | contrary)
         for c in np.unique(label[tested]):
             own = tested & (label == c)
-            chance[own] = self._chance_of_so_many(
-                seen[:, c], expected[:, c], trust * ~(alone | contrary), own
-            )
+            chance[own] = self._chance_of_so_many(seen[:, c], expected[:, c], peers, own)
         deviation = -ndtri(np.clip(chance, 1e-300, 0.5))
         yield Finding("leaning on one label", deviation, np.ones(len(trust)), self._describe_base_rate)
 
@@ -123,13 +120,13 @@ class LabelFinder:
         peers = (cells.by_stratum @ weights)[cells.stratum]
         centre = ratio((cells.by_stratum @ (weights * offset))[cells.stratum], peers)
         spread = np.sqrt(max(ratio(weights @ ((offset - centre) ** 2 - noise), weights.sum()), 0))
-        z, mine = np.linspace(-4, 12, 65), own[cells.source] & (peers > 0)
+        z = np.linspace(-4, 12, 65)  # a grid over the offset, long on the side that gives many labels
+        mine = own[cells.source] & (peers > 0)
         add = cells.by_source[own][:, mine]
         k, n = (add @ column[mine, None] for column in (seen, cells.sizes))
         rates = ratio(add @ (cells.sizes[mine, None] * expit((usual + centre)[mine, None] + spread * z)), n)
-        return np.where(k > 0, betainc(np.maximum(k, 1), n - k + 1, rates.clip(0, 1)), 1) @ softmax(
-            -(z**2) / 2
-        )
+        at_least = np.where(k > 0, betainc(np.maximum(k, 1), n - k + 1, rates.clip(0, 1)), 1)
+        return at_least @ softmax(-(z**2) / 2)
 
     @cached_property
     def _names(self) -> list[str]:
@@ -137,23 +134,21 @@ class LabelFinder:
 
     def _describe_hits(self, sources: Ints) -> list[str]:
         cells = self.gradients.cells
+        hits = cells.total(self.gradients.hits)[sources]
         return [
             f"{percent(seen / n)} of {n:,.0f} labels agree with the other sources' model; "
             f"on the same inputs theirs would {percent(expected / n)} ± {percent(np.sqrt(variance) / n)}"
-            for n, (seen, expected, variance) in zip(
-                cells.n_rows[sources], cells.total(self.gradients.hits)[sources], strict=True
-            )
+            for n, (seen, expected, variance) in zip(cells.n_rows[sources], hits, strict=True)
         ]
 
     def _describe_base_rate(self, sources: Ints) -> list[str]:
         cells, totals = self.gradients.cells, self.gradients.totals
         seen, expected = (cells.total(totals[:, part])[sources] for part in (0, 1))
+        favourite = (seen - expected).argmax(axis=1)
         return [
             f"{percent(seen[i, c] / n)} of {n:,.0f} labels are {self._names[c]}; "
             f"on the same inputs others give {percent(expected[i, c] / n)}"
-            for i, (n, c) in enumerate(
-                zip(cells.n_rows[sources], (seen - expected).argmax(axis=1), strict=True)
-            )
+            for i, (n, c) in enumerate(zip(cells.n_rows[sources], favourite, strict=True))
         ]
 
     def _describe_region(self, sources: Ints) -> list[str]:

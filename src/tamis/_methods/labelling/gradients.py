@@ -13,10 +13,12 @@ from scipy import sparse
 from tamis._core.arrays import BLOCK_ENTRIES, Floats, Ints, dense, ratio
 from tamis._core.cells import Cells, membership
 from tamis._core.tables import Rows
+from tamis._core.whitening import correlation_axes
 
 MOST_CLASSES = 10  # the commonest get gradients of their own; all count in the overall agreement
 NEWTON_STEPS = 5  # for the base rates; centring the features removes, to first order, what these leave
 OFFSET_PRECISION = 0.1  # a normal prior on log odds, of deviation about 3, keeps one-class cells finite
+LEAST_VARIANCE = 1e-12  # of a gradient of standardised features: anything less is rounding
 LEAST_EIGENVALUE = 0.25  # whitening stretches no direction more than twofold, as correlations vary by source
 
 
@@ -123,18 +125,22 @@ class _Residuals:
         say = np.bincount(self.rows.cell[sample], weights, self.n_cells) / self.rows.cells.sizes
         drift = ratio(say @ sums, say @ noise)
         region = dense(membership(self.forecast.region[sample], self.n_regions)).T
-        cell, scores = np.unique(self.rows.cell[sample], return_inverse=True)[1], []
+        _, cell = np.unique(self.rows.cell[sample], return_inverse=True)
+        scores = []
         for c in classes:
             features = np.column_stack([chances[c], self.forecast.features[sample], region])
             p = self.chances[c, sample]
             pool = membership(cell, cell.max() + 1, p * (1 - p) * weights)
             centred = features - ratio(pool @ features, pool.sum(axis=1)[:, None])[cell]
             scores.append(centred * ((self.is_label[c, sample] - p) * np.sqrt(weights))[:, None])
-        covariance = (stacked := np.hstack(scores)).T @ stacked
-        variances = np.where(np.diag(covariance) > 1e-12, np.diag(covariance), 0)
-        values, axes = np.linalg.eigh(ratio(covariance, np.sqrt(np.outer(variances, variances))))
+        stacked = np.hstack(scores)
+        stacked[:, np.einsum("ij,ij->j", stacked, stacked) <= LEAST_VARIANCE] = 0
+        covariance = stacked.T @ stacked
+        variances = np.diag(covariance)
+        values, axes = correlation_axes(covariance)
         live = values > LEAST_EIGENVALUE**3
-        whitener = axes[:, live] / np.sqrt(np.maximum(values[live], LEAST_EIGENVALUE))
+        # It is applied to sums that are already standardised, each by its own source's variance.
+        whitener = np.sqrt(variances)[:, None] * axes[:, live] / np.sqrt(values[live].clip(LEAST_EIGENVALUE))
         return Scale(classes, chances @ weights, drift, variances, whitener)
 
     def slope(self) -> Floats:

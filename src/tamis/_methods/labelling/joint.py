@@ -38,9 +38,8 @@ class JointFilter:
 
     def screen(self, X: Floats, rows: Rows, rules: Rules) -> Audit:
         counts = self.counts.join(_tally(X, rows, self.edges))
-        find = _finder(
-            counts, self.edges, self.classes, rules, np.pad(self.audit.trust, (0, rows.cells.n_sources))
-        )
+        trust = np.pad(self.audit.trust, (0, rows.cells.n_sources))
+        find = _finder(counts, self.edges, self.classes, rules, trust)
         return screen(find, self.audit, rows.cells, rules)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints, ratio, row_blocks
 from tamis._core.cells import membership
+from tamis._core.whitening import whitener
 
 
 def logistic_influence(
@@ -30,10 +31,7 @@ def logistic_influence(
     hessian = hessian.reshape(k * d, -1) + np.diag(np.tile(penalty, k))
     sums = np.hstack([membership(source, n_sources, weights * r) @ X for r in residuals.T])
     share = np.bincount(source, weights, n_sources)[:, None] / weights.sum()
-    unit = ratio(1, np.sqrt(np.diag(hessian)))  # so that the rank does not depend on the columns' units
-    inverse = (
-        unit[:, None] * np.linalg.pinv(unit[:, None] * hessian * unit, rcond=1e-12, hermitian=True) * unit
-    )
-    influence = (ratio(sums - share * sums.sum(axis=0), share) @ inverse).reshape(-1, k, d)
+    white = whitener(hessian)
+    influence = (ratio(sums - share * sums.sum(axis=0), share) @ white @ white.T).reshape(-1, k, d)
     # Adding one vector to every class changes no prediction; scikit-learn's coefficients sum to 0.
     return (influence - influence.mean(axis=1, keepdims=True) * (k > 1)).reshape(-1, k * d)

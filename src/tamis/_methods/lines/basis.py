@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats, ratio, row_blocks
+from tamis._core.arrays import Floats, ratio, row_blocks, typical_gaps
 from tamis._core.errors import InputError
 from tamis._core.tables import Rows
 from tamis._core.whitening import whitener
@@ -14,7 +14,7 @@ from tamis._methods.lines.gradients import clipped_line
 # Rows that settle the centre, the units and the reference line, none of which needs precision.
 GLANCE = 2000
 # Whitened values beyond these are cut back, so that their squares and products stay finite.
-LARGEST: dict[type, float] = {np.float32: 1e6, np.float64: 1e50}
+CUT_OFF: dict[type, float] = {np.float32: 1e6, np.float64: 1e50}
 # Residuals below this share of the target's spread are rounding, after sums over many rows and columns.
 RESOLUTION: dict[type, float] = {np.float32: 1e-5, np.float64: 1e-7}
 # Gaps below this share of a column's size are rounding in a mean.
@@ -38,14 +38,9 @@ class Basis:
     def design(self, rows: Rows) -> Design:
         """The rows in these coordinates. Those of a giant source count for less, by the cap on sizes."""
         cells, source = rows.cells, rows.source
-        repeats = rows.multiplicity * ratio(cells.capped, cells.n_rows)[source]
-        return Design(
-            *self._transform(rows.values),
-            repeats.astype(self.precision),
-            source,
-            cells.n_sources,
-            self.resolution,
-        )
+        repeats = (rows.multiplicity * ratio(cells.capped, cells.n_rows)[source]).astype(self.precision)
+        inputs, target = self._transform(rows.values)
+        return Design(inputs, target, repeats, source, cells.n_sources, self.resolution)
 
     def restore(self, lines: Floats) -> Floats:
         """Lines in the user's units: the coefficients, then the intercept."""
@@ -61,7 +56,7 @@ class Basis:
 
     def _transform(self, values: Floats) -> tuple[Floats, Floats]:
         inputs = np.empty((len(values), self.rotation.shape[1]), self.precision)
-        target, largest = np.empty(len(values), self.precision), LARGEST[self.precision]
+        target, largest = np.empty(len(values), self.precision), CUT_OFF[self.precision]
         for rows in row_blocks(*values.shape):
             centred = _centred(values[rows], self.centre, np.append(self.spreads, self.unit))
             level, centred[:, -1] = centred[:, -1] / self.unit, 1
@@ -79,7 +74,7 @@ def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
     below = np.cumsum(weights[order])
     glance = values[order[np.searchsorted(below, (np.arange(GLANCE) + 0.5) / GLANCE * below[-1])]]
     centre = np.median(glance, axis=0) * fit_intercept
-    spreads = _spreads(np.abs(glance - centre))
+    spreads = typical_gaps(np.abs(glance - centre))
     rotation = _rotation(values, weights, centre, spreads, fit_intercept)
     if not rotation.size:
         raise InputError(
@@ -93,17 +88,10 @@ def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
 
 
 def _centred(values: Floats, centre: Floats, spreads: Floats) -> Floats:
-    farthest = LARGEST[np.float64] * np.where(np.isfinite(spreads), spreads, 1)
+    farthest = CUT_OFF[np.float64] * np.where(np.isfinite(spreads), spreads, 1)
     gaps = values - centre
     # Clipping each column to its own bound is slow, and seldom needed.
     return gaps if max(gaps.max(), -gaps.min()) < farthest.min() else np.clip(gaps, -farthest, farthest)
-
-
-def _spreads(gaps: Floats) -> Floats:
-    """Each column's median gap among those that are not zero, as most are in a column of indicators."""
-    count, falling = np.count_nonzero(gaps, axis=0), np.sort(gaps, axis=0)[::-1]
-    middle = np.take_along_axis(falling, np.array([(count - 1) // 2, count // 2]), axis=0)
-    return np.where(count > 0, middle.mean(axis=0), np.inf)
 
 
 def _rotation(

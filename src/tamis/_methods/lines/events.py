@@ -4,7 +4,7 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Mask, ratio, sums_by
 from tamis._core.tables import Rows
-from tamis._methods.lines.basis import LARGEST, Basis
+from tamis._methods.lines.basis import CUT_OFF, Basis
 
 # The longest common rating scale runs from 0 to 10.
 FEW_LEVELS = 11
@@ -21,7 +21,8 @@ def event_noise(rows: Rows, basis: Basis, trust: Floats) -> float:
     Small sources look like that when events are rare, and the events are then noise, not faults. A source
     of one row has only its gap to that value to show. The level is in the basis's unit.
     """
-    (means, variances), kept = _moments(rows, basis), trust > 0.5
+    means, variances = _moments(rows, basis)
+    kept = trust > 0.5
     others = ~kept & (rows.cells.n_rows > 0)
     if not (kept.any() and others.any()):
         return 0.0
@@ -42,7 +43,7 @@ def rounding_noise(rows: Rows, basis: Basis) -> float:
 
 def _moments(rows: Rows, basis: Basis) -> tuple[Floats, Floats]:
     """Each source's mean and variance of the target."""
-    sizes, farthest = rows.cells.n_rows, LARGEST[np.float64] * basis.unit
+    sizes, farthest = rows.cells.n_rows, CUT_OFF[np.float64] * basis.unit
     target = np.clip(rows.values[:, -1] - basis.centre[-1], -farthest, farthest) / basis.unit
     means = ratio(sums_by(rows.source, rows.multiplicity * target, len(sizes)), sizes)
     squares = sums_by(rows.source, rows.multiplicity * np.square(target - means[rows.source]), len(sizes))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamis._core.arrays import Floats, median
-from tamis._core.band import QUARTILE
+from tamis._core.band import QUARTILE, noise_edge
 from tamis._core.whitening import whitener
 from tamis._methods.lines.design import REACH, Design, gram
 
@@ -12,8 +12,8 @@ CLIP_DEVIATIONS = 2.0
 # Reweighting converges linearly, and stops once the line moves by less than this share of the clip.
 CLIP_TOLERANCE = 0.02
 MAX_REWEIGHTINGS = 30
-# Sources disagree when they vary this much more than chance allows; those of one line stay near 1.
-EXCESS = 1.1
+# Sources disagree beyond this multiple of the noise edge, which is exact only if they are equally noisy.
+EXCESS = 1.05
 
 
 def noise_level(design: Design, residuals: Floats) -> float:
@@ -32,10 +32,8 @@ def clipped_line(design: Design, start: Floats | None = None) -> Floats:
     needs the noise level, and is too wide ever to act. Rows with remote inputs count for less.
     """
     line = np.zeros(design.width) if start is None else start
-    residuals, nearness = (
-        design.residuals(line),
-        1 / np.maximum(design.lengths / (REACH**2 * design.width), 1),
-    )
+    residuals = design.residuals(line)
+    nearness = 1 / np.maximum(design.lengths / (REACH**2 * design.width), 1)
     for _ in range(MAX_REWEIGHTINGS):
         bound = CLIP_DEVIATIONS * noise_level(design, residuals)
         line = design.least_squares(nearness**2 * bound / np.maximum(np.abs(residuals), bound))
@@ -58,9 +56,7 @@ def disagreement(design: Design, pulls: Floats) -> tuple[Floats, float]:
         return np.zeros(design.width), 0.0
     between = gram(design.gradients(pulls), 1 / (design.sizes * design.n_sources * variance))
     values, vectors = np.linalg.eigh(white.T @ between @ white)
-    # Marchenko and Pastur's edge: the top eigenvalue of pure noise.
-    edge = (1 + np.sqrt(len(values) / design.n_sources)) ** 2
-    return white @ vectors[:, -1], float(values[-1] / edge)
+    return white @ vectors[:, -1], float(values[-1]) / noise_edge(len(values), design.n_sources)
 
 
 def shared_subspace(design: Design, pulls: Floats, rank: int) -> Floats:

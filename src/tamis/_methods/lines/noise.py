@@ -8,9 +8,8 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 from tamis._core.arrays import Floats, Ints, median, ratio
-from tamis._core.band import Band, Reading
-from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
+from tamis._core.variation import Variation
 
 # The heaviest tails of honest noise: Student's, with the fewest whole degrees that have a variance.
 HEAVIEST_TAIL = 3
@@ -29,15 +28,14 @@ def spread_finding(label: str, describe: Describe, ratios: Floats, rows: Floats,
     Their cube roots are close to normal (Wilson and Hilferty). On a log scale, a smooth run of ever wilder
     sources would pass for honest variation. Differences of about ``blur`` are of no interest.
     """
+    return Finding(label, *_cube_roots(ratios, rows, blur), describe, rough=True)
+
+
+def _cube_roots(ratios: Floats, rows: Floats, blur: float = 0) -> tuple[Floats, Floats]:
+    """The deviations and their errors."""
     variance = ratio(2.0, rows)
-    error = np.where(rows > 0, np.sqrt(variance + blur**2), np.inf)
-    return Finding(
-        label, 3 * (np.cbrt(ratios) - 1) + np.minimum(variance, 2) / 3, error, describe, rough=True
-    )
-
-
-def honest_band(reading: Reading) -> Band:
-    return reading.outliers(FALSE_ALARMS / reading.trust.sum(), np.zeros_like(reading.known))[1]
+    deviation = 3 * (np.cbrt(ratios) - 1) + np.minimum(variance, 2) / 3
+    return deviation, np.where(rows > 0, np.sqrt(variance + blur**2), np.inf)
 
 
 def one_sided(finding: Finding, trust: Floats) -> Finding:
@@ -61,15 +59,13 @@ class Noise:
         own = np.maximum(ratio(squares, rows), floor)
         squares = own * rows
         middle = median(own, trust * (rows > 0))
-        reading = Reading(spread_finding("", list, own / middle, rows), trust, identical=False)
-        if not reading.usable:
+        variation = Variation.of(*_cube_roots(own / middle, rows), trust)
+        if variation is None:
             return cls(squares, rows, middle, 0.0, np.zeros(len(rows)))
-        band = honest_band(reading)
-        weights = band.weights * rows[reading.known]
-        excess = band.excess * reading.unit**2
         # The mean over the band, which sampling does not bias, less what honest variation adds to a mean.
-        usual = float(np.average(own[reading.known], weights=weights)) / np.exp(min(excess, 2) / 2)
-        return cls(squares, rows, usual, excess, reading.spread_out(reading.scores(band), 0))
+        mean = float(np.average(own, weights=variation.inside * rows))
+        usual = mean / np.exp(min(variation.excess, 2) / 2)
+        return cls(squares, rows, usual, variation.excess, variation.scores)
 
     @property
     def ratios(self) -> Floats:

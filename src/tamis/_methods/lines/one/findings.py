@@ -40,9 +40,9 @@ def _axes(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
     axes = [(axis.vector, axis.background) for axis in spectrum.directions(None)]
     if spectrum.excess > PURE * spectrum.sampling:
         axes += [(vector, None) for vector in spectrum.axes.T[len(axes) :][:1]]
+    level = _level(consensus)
     for direction, background in axes:
         finding = _along(consensus, direction, spectrum.dimensions, wording)
-        level = _level(consensus)
         if (level @ direction) ** 2 > 0.5:
             # Honest sources often differ in level alone, so quiet slopes are no evidence about it.
             # On the other hand it needs no search, and a shift is the commonest fault.
@@ -87,11 +87,8 @@ def _distance(consensus: Consensus, wording: Wording) -> Finding:
     allowance = np.minimum(ratio(consensus.reach, information), 1)
     allowance /= np.maximum(noise.ratios * noise.usual / noise.variances(), 1)
     describe = wording.gaps(consensus.white, gradients, ratio(lengths, information))
-    finding = distance_finding(
-        allowance * consensus.spectrum.distances(),
-        np.where(information > 0, float(design.width), 0),
-        describe,
-    )
+    freedom = np.where(information > 0, float(design.width), 0)
+    finding = distance_finding(allowance * consensus.spectrum.distances(), freedom, describe)
     return replace(finding, deviation=np.maximum(finding.deviation, 0), describe=describe)
 
 
@@ -101,6 +98,5 @@ def _too_noisy(consensus: Consensus, wording: Wording) -> Finding:
     It is no accusation: the finding says nothing about a source whose trust is gone.
     """
     noise, trust = consensus.noise, consensus.trust
-    return one_sided(
-        spread_finding(*wording.noise(noise), noise.ratios, noise.rows * (trust > 0), HARMLESS), trust
-    )
+    finding = spread_finding(*wording.noise(noise), noise.ratios, noise.rows * (trust > 0), HARMLESS)
+    return one_sided(finding, trust)

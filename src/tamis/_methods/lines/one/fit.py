@@ -55,23 +55,16 @@ class LineFit(Fit):
         white = whitener(design.gram(trust))
         pulls = self.basis.change(trust[design.source, None] * design.inputs @ (white @ white.T))
         parts = design.totals(np.square(ratio(pulls, np.abs(pulls).max(axis=0))))
+        count = ratio(parts.sum(axis=0) ** 2, np.sum(parts**2, axis=0))
         # An entry that is fixed at 0, as for a constant column, is as sure as it can be.
-        return np.where(
-            parts.any(axis=0), ratio(parts.sum(axis=0) ** 2, np.sum(parts**2, axis=0)), len(trust)
-        )
+        return np.where(parts.any(axis=0), count, len(trust))
 
     def screen(self, new: Table, rules: Rules) -> Audit:
         """Audits new sources against this fit."""
-        old, added = self.rows, compact_rows(new)
-        rows = Rows(
-            old.cells.join(added.cells),
-            np.concatenate([old.cell, added.cell + len(old.cells.sizes)]),
-            np.concatenate([old.values, added.values]),
-            np.concatenate([old.multiplicity, added.multiplicity]),
-        )
-        return screen(
-            _finder(self.basis.design(rows), rows, self.basis, self.names), self.audit, added.cells, rules
-        )
+        added = compact_rows(new)
+        rows = self.rows.join(added)
+        find = _finder(self.basis.design(rows), rows, self.basis, self.names)
+        return screen(find, self.audit, added.cells, rules)
 
 
 def robust_line(
@@ -99,13 +92,13 @@ def robust_line(
         audit = inconclusive(audit, note)
     line, influence = _weighted_line(design, audit.trust)
     pooled = design.least_squares(ratio(rows.cells.n_rows, rows.cells.capped)[design.source])
-    return LineFit(
-        basis.restore(line), basis.restore(pooled), audit, basis.change(influence), rows, basis, names
-    )
+    estimate, pooled = basis.restore(line), basis.restore(pooled)
+    return LineFit(estimate, pooled, audit, basis.change(influence), rows, basis, names)
 
 
 def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> Finder:
-    wording, flat = Wording(basis, names, rows.cells.n_rows), flat_sources(rows, basis) & (design.sizes > 1)
+    wording = Wording(basis, names, rows.cells.n_rows)
+    flat = flat_sources(rows, basis) & (design.sizes > 1)
 
     @lru_cache(maxsize=1)  # the audit asks several questions at the final trust
     def compare(trust: bytes) -> Consensus | None:

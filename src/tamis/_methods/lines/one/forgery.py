@@ -7,10 +7,10 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import chdtr, chdtri
 
 from tamis._core.arrays import Floats, Mask, median, quantiles, ratio
-from tamis._core.band import Reading
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
-from tamis._methods.lines.noise import honest_band, one_sided, spread_finding
+from tamis._core.variation import Variation
+from tamis._methods.lines.noise import one_sided, spread_finding
 from tamis._methods.lines.one.consensus import Consensus
 from tamis._methods.lines.one.wording import Wording
 
@@ -50,10 +50,8 @@ def too_quiet(consensus: Consensus, wording: Wording, flat: Mask) -> Iterator[Fi
     So do those of an honest source that saw no event, which shows in a ``flat`` target.
     """
     noise, trust = consensus.noise, consensus.trust * (consensus.noise.rows > 0)
-    quiet, expected = (
-        noise.ratios < 1 / UNUSUAL,
-        trust @ chdtr(noise.rows + (trust == 0), noise.rows / UNUSUAL),
-    )
+    quiet = noise.ratios < 1 / UNUSUAL
+    expected = trust @ chdtr(noise.rows + (trust == 0), noise.rows / UNUSUAL)
     if trust @ (quiet & flat) > UNEVENTFUL * (trust @ quiet):
         return
     if trust @ quiet > expected + BEYOND_CHANCE * np.sqrt(expected) and _has_own_line(consensus, quiet):
@@ -110,13 +108,12 @@ def _has_own_line(consensus: Consensus, members: Mask) -> bool:
     if not (length := np.linalg.norm(direction)):
         return False
     residuals = consensus.design.target - consensus.design.fitted(others)
-    deviation, error, _ = consensus.along(
-        direction / length, consensus.design.fitted(direction / length), residuals
-    )
+    direction = direction / length
+    deviation, error, _ = consensus.along(direction, consensus.design.fitted(direction), residuals)
     # Other attackers can inflate the variation on either side, so the smaller one stands for it,
     # on top of what the other directions show.
-    readings = [Reading(Finding("", deviation, error, list), side, identical=False) for side in sides]
-    variation = min((honest_band(r).excess * r.unit**2 for r in readings if r.usable), default=np.inf)
+    by_side = (Variation.of(deviation, error, side) for side in sides)
+    variation = min((side.excess for side in by_side if side), default=np.inf)
     variation += consensus.spectrum.excess * consensus.noise.usual
     pulls = sides / (error**2 + variation)
     precisions = pulls.sum(axis=1)

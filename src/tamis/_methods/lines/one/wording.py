@@ -20,7 +20,8 @@ class Wording:
 
     def along(self, direction: Floats, positions: Positions, dimensions: float) -> Finding:
         """Deviations are root mean square gaps between lines, in the target's unit."""
-        (term, sign), unit = self._main_term(direction), self.basis.unit
+        term, sign = self._main_term(direction)
+        unit = self.basis.unit
         deviation, error = unit * positions.deviation, unit * positions.error
 
         def describe(sources: Ints) -> list[str]:

@@ -15,7 +15,7 @@ from tamis._core.whitening import whitener
 from tamis._methods.lines.basis import Basis
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.noise import WILD
-from tamis._methods.lines.several.likelihood import LineMixture, evidence, nearest, posterior
+from tamis._methods.lines.several.likelihood import LineMixture, chances, evidence, nearest
 from tamis._methods.lines.several.misfit import Misfit
 
 NO_LINE = -1
@@ -79,7 +79,7 @@ def audited(
     cells = rows.cells
     trusted = rules.overrides(cells.ids)[0]
     used = rules.admitted(cells)
-    member = posterior(evidence(design, mixture), mixture.shares)[0][:, :-1] * used[:, None]
+    member = chances(design, mixture)[:, :-1] * used[:, None]
     counts, vouched = member.sum(axis=0, dtype=np.float64), np.rint(member[trusted].sum(axis=0))
     order = np.lexsort((-counts, -vouched))
     # A lone source is no line, however few sources there are.

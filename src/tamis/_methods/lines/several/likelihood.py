@@ -5,7 +5,7 @@ from math import lgamma, log, pi
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, row_blocks
+from tamis._core.arrays import Floats, Ints, ratio, row_blocks
 from tamis._methods.lines.design import Design, gram, solve
 
 # Degrees of freedom tried for the Student t noise, from no variance to nearly normal.
@@ -61,9 +61,17 @@ def price(design: Design) -> float:
 
 def evidence(design: Design, mixture: LineMixture) -> Floats:
     """The log likelihood of each source under each line, and last as a stray."""
-    return _evidence(
-        design, mixture, _surprise(design.residuals(mixture.lines), mixture), _as_stray(design, mixture)
-    )
+    surprise = _surprise(design.residuals(mixture.lines), mixture)
+    return _evidence(design, mixture, surprise, _as_stray(design, mixture))
+
+
+def chances(design: Design, mixture: LineMixture) -> Floats:
+    """Each source's probability of each line, and last of being a stray."""
+    return posterior(evidence(design, mixture), mixture.shares)[0]
+
+
+def log_likelihood(design: Design, mixture: LineMixture) -> float:
+    return posterior(evidence(design, mixture), mixture.shares)[1]
 
 
 def nearest(design: Design, mixture: LineMixture) -> tuple[Ints, Floats]:
@@ -77,7 +85,7 @@ def nearest(design: Design, mixture: LineMixture) -> tuple[Ints, Floats]:
 
 
 def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:
-    """Each source's probability of each line, and last of being a stray; and the log likelihood."""
+    """From the evidence: the sources' chances, and their log likelihood."""
     odds = logs + np.log(shares).astype(logs.dtype)
     best = odds.max(axis=1, keepdims=True)
     odds -= best
@@ -89,7 +97,9 @@ def posterior(logs: Floats, shares: Floats) -> tuple[Floats, float]:
 
 def settle(design: Design, mixture: LineMixture, rounds: int = MAX_ROUNDS) -> tuple[LineMixture, float]:
     """Expectation-maximisation with whole sources as the units. Also returns the log likelihood."""
-    residuals, as_stray, reached = design.residuals(mixture.lines), _as_stray(design, mixture), -np.inf
+    residuals = design.residuals(mixture.lines)
+    as_stray = _as_stray(design, mixture)
+    reached = -np.inf
     for _ in range(rounds):
         surprise = _surprise(residuals, mixture)
         member, likelihood = posterior(_evidence(design, mixture, surprise, as_stray), mixture.shares)
@@ -107,9 +117,9 @@ def settle(design: Design, mixture: LineMixture, rounds: int = MAX_ROUNDS) -> tu
     return mixture, reached
 
 
-def with_best_tail(design: Design, mixture: LineMixture, member: Floats) -> LineMixture:
+def with_best_tail(design: Design, mixture: LineMixture) -> LineMixture:
     """Chooses the degrees of freedom from each row's residual to its source's likeliest line."""
-    line = member.argmax(axis=1)[design.source]
+    line = chances(design, mixture).argmax(axis=1)[design.source]
     rows = np.flatnonzero(np.append(mixture.scales > design.resolution, False)[line])
     if not len(rows):
         return mixture
@@ -160,16 +170,13 @@ def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
     """Moves every line towards its weighted least squares, and updates `residuals` in place."""
     gradients = directions = ((weights * residuals).T @ design.inputs).astype(np.float64)
     if weights.size * design.width**2 <= EXACT_STEP_BUDGET:
-        directions = np.array(
-            [solve(_curvature(design, w), g) for w, g in zip(weights.T, gradients, strict=True)]
-        )
+        pairs = zip(weights.T, gradients, strict=True)
+        directions = np.array([solve(_curvature(design, own), gradient) for own, gradient in pairs])
     # At unit length, the sums of squares below stay within single precision.
-    directions = directions / np.maximum(
-        np.linalg.norm(directions, axis=1, keepdims=True), np.finfo(float).tiny
-    )
+    directions = ratio(directions, np.linalg.norm(directions, axis=1, keepdims=True))
     change = design.fitted(directions)
     curvature = np.einsum("ij,ij,ij->j", weights, change, change)
-    lengths = np.sum(gradients * directions, axis=1) / np.where(curvature > 0, curvature, np.inf)
+    lengths = ratio(np.sum(gradients * directions, axis=1), curvature)
     change *= lengths.astype(change.dtype)
     residuals -= change
     return lengths[:, None] * directions

@@ -10,8 +10,8 @@ from tamis._methods.lines.design import Design
 from tamis._methods.lines.several.likelihood import (
     TRIAL_ROUNDS,
     LineMixture,
-    evidence,
-    posterior,
+    chances,
+    log_likelihood,
     price,
     settle,
 )
@@ -31,20 +31,21 @@ Joiner = Callable[[Design, LineMixture, Mask], LineMixture | None]
 
 def merged(design: Design, mixture: LineMixture, join: Joiner) -> LineMixture:
     """Joins each line with its nearest neighbour, closest pairs first, for as long as ``join`` agrees."""
-    line_of, tried = posterior(evidence(design, mixture), mixture.shares)[0].argmax(axis=1), set()
+    line_of = chances(design, mixture).argmax(axis=1)
     lines, scales, shares = mixture.lines.copy(), mixture.scales.copy(), mixture.shares.copy()
-    mixture, alive = replace(mixture, lines=lines, scales=scales, shares=shares), np.arange(len(mixture))
+    mixture = replace(mixture, lines=lines, scales=scales, shares=shares)
+    alive = np.arange(len(mixture))
+    tried = set()
     while pairs := [pair for pair in _neighbours(lines, scales, alive) if pair not in tried]:
         first, second = pairs[0]
         tried.add((first, second))
-        sources, pair = np.isin(line_of, pairs[0]), mixture.keep(np.array(pairs[0]))
-        if sources.any() and (one := join(design.only(sources), pair, line_of[sources] == second)):
-            lines[first], scales[first], shares[first] = (
-                one.lines[0],
-                one.scales[0],
-                shares[[first, second]].sum(),
-            )
-            line_of[sources], alive = first, alive[alive != second]
+        sources = np.isin(line_of, pairs[0])
+        both = mixture.keep(np.array(pairs[0]))
+        if sources.any() and (one := join(design.only(sources), both, line_of[sources] == second)):
+            lines[first], scales[first] = one.lines[0], one.scales[0]
+            shares[first] += shares[second]
+            line_of[sources] = first
+            alive = alive[alive != second]
             tried = {pair for pair in tried if first not in pair}
     return mixture.keep(alive)
 
@@ -61,8 +62,8 @@ def _neighbours(lines: Floats, scales: Floats, alive: Ints) -> list[tuple[int, i
 def needless(design: Design, pair: LineMixture, in_second: Mask, *, cost: float) -> LineMixture | None:
     """One refitted line, if the second does not earn its cost."""
     one = _joined(pair)
-    likelihood, two = (posterior(evidence(design, mixture), mixture.shares)[1] for mixture in (one, pair))
-    if two - likelihood > HOPELESS * cost:
+    two = log_likelihood(design, pair)
+    if two - log_likelihood(design, one) > HOPELESS * cost:
         return None
     one, likelihood = settle(design, one, TRIAL_ROUNDS)
     return one if two - likelihood < cost else None
@@ -110,6 +111,5 @@ def _joined(pair: LineMixture) -> LineMixture:
     shares = pair.shares[:2]
     line = np.average(pair.lines, axis=0, weights=shares / pair.scales**2)
     scale = np.exp(np.average(np.log(pair.scales), weights=shares))
-    return replace(
-        pair, lines=line[None], scales=np.array([scale]), shares=np.array([shares.sum(), pair.shares[2]])
-    )
+    shares = np.array([shares.sum(), pair.shares[2]])
+    return replace(pair, lines=line[None], scales=np.array([scale]), shares=shares)

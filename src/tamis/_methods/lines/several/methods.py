@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Literal
 
@@ -58,10 +59,8 @@ def mixture_of_lines(
     """
     if init not in _STARTS:
         raise InputError(f"init must be 'gradient' or 'random', not {init!r}.")
-    rng = np.random.default_rng(random_state)
-    return _fit(
-        rows, rules, min_share, fit_intercept, lambda design, share: _STARTS[init](design, share, rng)
-    )
+    start = partial(_STARTS[init], rng=np.random.default_rng(random_state))
+    return _fit(rows, rules, min_share, fit_intercept, start)
 
 
 def _fit(
@@ -72,9 +71,8 @@ def _fit(
     start: Callable[[Design, float], LineMixture],
 ) -> LinesFit:
     rows, used = rules.sized(rows), rules.admitted(rows.cells)
-    basis = basis_of(
-        rows, fit_intercept, np.float32 if rows.values.size >= SINGLE_PRECISION_FROM else np.float64
-    )
+    precision = np.float32 if rows.values.size >= SINGLE_PRECISION_FROM else np.float64
+    basis = basis_of(rows, fit_intercept, precision)
     basis = replace(basis, resolution=max(basis.resolution, rounding_noise(rows, basis)))
     design = basis.design(rows)
     searched = design if used.all() else design.only(used)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.band import noise_edge
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.gradients import EXCESS, clipped, clipped_line, disagreement, noise_level
 from tamis._methods.lines.several.likelihood import LineMixture, even_mixture
@@ -47,8 +48,9 @@ def _quarrel(design: Design, pulls: Floats) -> tuple[Floats, Floats] | None:
         return None
     direction, gradient_excess = disagreement(design, pulls)
     losses = np.abs(pulls) - np.average(np.abs(pulls), weights=design.repeats)
-    variances = [np.average(np.square(design.totals(losses)) / design.sizes), _mean_square(design, losses)]
-    loss_excess = variances[0] / (variances[1] + design.resolution**2) / (1 + design.n_sources**-0.5) ** 2
+    between = np.average(np.square(design.totals(losses)) / design.sizes)
+    within = _mean_square(design, losses) + design.resolution**2
+    loss_excess = between / within / noise_edge(1, design.n_sources)
     if max(loss_excess, gradient_excess) <= EXCESS:
         return None
     per_row = losses if loss_excess > gradient_excess else pulls * design.fitted(direction)

@@ -11,7 +11,9 @@ from tamis._methods.lines.gradients import EXCESS, clipped, clipped_line, disagr
 from tamis._methods.lines.several.likelihood import (
     TRIAL_ROUNDS,
     LineMixture,
+    chances,
     evidence,
+    log_likelihood,
     nearest,
     posterior,
     price,
@@ -42,8 +44,9 @@ def search(design: Design, start: LineMixture, min_share: float, identical: bool
         grown, new_worth = _tidy(design, grown)
         if new_worth < worth + price(design):
             break
-        mixture, worth, before, lines = grown, new_worth, lines, distinct(grown)
-        if len(lines) <= len(before):
+        n_before = len(lines)
+        mixture, worth, lines = grown, new_worth, distinct(grown)
+        if len(lines) <= n_before:
             break
     return mixture if len(lines) == len(mixture) else settle(design, lines)[0]
 
@@ -52,8 +55,7 @@ def _tidy(design: Design, mixture: LineMixture) -> tuple[LineMixture, float]:
     """Settled lines without the needless ones, and their log likelihood less their price."""
     mixture = _pruned(design, settle(design, mixture)[0])
     mixture = merged(design, mixture, partial(needless, cost=price(design)))
-    member, _ = posterior(evidence(design, mixture), mixture.shares)
-    mixture, likelihood = settle(design, with_best_tail(design, mixture, member), TRIAL_ROUNDS)
+    mixture, likelihood = settle(design, with_best_tail(design, mixture), TRIAL_ROUNDS)
     return mixture, likelihood - len(mixture) * price(design)
 
 
@@ -83,7 +85,7 @@ def _losses(logs: Floats, member: Floats, shares: Floats) -> Floats:
 
 def _split(design: Design, mixture: LineMixture, min_share: float) -> LineMixture:
     """Tries two lines in place of each whose sources are enough to hide another."""
-    line_of = posterior(evidence(design, mixture), mixture.shares)[0].argmax(axis=1)
+    line_of = chances(design, mixture).argmax(axis=1)
     sizes = np.bincount(line_of, minlength=len(mixture))[: len(mixture)]
     for k in np.flatnonzero(sizes >= max(min_share / 2 * design.n_sources, 2))[::-1]:
         part = design.only(line_of == k)
@@ -91,9 +93,8 @@ def _split(design: Design, mixture: LineMixture, min_share: float) -> LineMixtur
         if excess > EXCESS:
             halves, after = settle(part, halves, TRIAL_ROUNDS)
             if after > settle(part, mixture.keep(np.array([k])), TRIAL_ROUNDS)[1] + price(design):
-                mixture = mixture.plus(halves, mixture.shares[k]).keep(
-                    np.delete(np.arange(len(mixture) + 2), k)
-                )
+                grown = mixture.plus(halves, mixture.shares[k])
+                mixture = grown.keep(np.delete(np.arange(len(grown)), k))
     return mixture
 
 
@@ -101,12 +102,10 @@ def _adopt(design: Design, mixture: LineMixture, min_share: float) -> LineMixtur
     """Tries new lines for the worst-fitted sources, who may be scattered over all lines."""
     excess = (design.totals(nearest(design, mixture)[1]) - design.sizes) / np.sqrt(design.sizes)
     part = design.only(excess >= np.quantile(excess, 1 - min_share))
-    grown = mixture.plus(
-        settle(part, _halves(part, clipped_line(part), mixture)[0], TRIAL_ROUNDS)[0], min_share
-    )
-    before, after = (posterior(evidence(part, option), option.shares)[1] for option in (mixture, grown))
+    halves, _ = _halves(part, clipped_line(part), mixture)
+    grown = mixture.plus(settle(part, halves, TRIAL_ROUNDS)[0], min_share)
     # The bar is low, since most of a scattered group lies outside the part. The full fit judges afterwards.
-    return grown if after > before else mixture
+    return grown if log_likelihood(part, grown) > log_likelihood(part, mixture) else mixture
 
 
 def _halves(part: Design, line: Floats, mixture: LineMixture) -> tuple[LineMixture, float]:
