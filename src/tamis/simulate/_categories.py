@@ -6,7 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tamis._core.arrays import Floats, Ints
-from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+from tamis._core.errors import InputError
+from tamis.simulate._sources import Seed, Simulation, Sources, choose
+
+CONCENTRATION = 5.0  # of drawn probabilities: they differ by about 45%, and none is rare
 
 
 def categories(
@@ -37,15 +40,25 @@ def categories(
     n_blocs : how many groups attack, each in its own direction.
     bad_size : the bad sources' size, as a multiple of the honest ones'.
     """
-    rng, forge = np.random.default_rng(random_state), choose(attack, _ATTACKS)
-    p = rng.dirichlet(np.full(truth, 5.0)) if isinstance(truth, int) else np.asarray(truth, dtype=float)
-    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
-    sizes[bad] = np.maximum(1, bad_size * sizes[bad])
-    table = rng.multinomial(sizes, rng.dirichlet(p * n_rows / variation**2, n_sources) if variation else p)
-    for bloc in np.array_split(np.flatnonzero(bad), n_blocs):
-        table[bloc] = forge(rng, p, sizes[bloc], strength / np.sqrt(n_rows))
+    rng = np.random.default_rng(random_state)
+    forge = choose("attack", attack, _ATTACKS)
+    p = _probabilities(rng, truth)
+    drawn = Sources.draw(rng, n_sources, bad_share, n_rows, size_spread, bad_size)
+    own = rng.dirichlet(p * n_rows / variation**2, n_sources) if variation else p
+    table = rng.multinomial(drawn.sizes, own)
+    for bloc in drawn.blocs(n_blocs):
+        table[bloc] = forge(rng, p, drawn.sizes[bloc], strength / np.sqrt(n_rows))
     sources, values = np.nonzero(table)
-    return Simulation(values, sources, bad, p, counts=table[sources, values])
+    return Simulation(values, sources, drawn.bad, p, counts=table[sources, values])
+
+
+def _probabilities(rng: np.random.Generator, truth: int | ArrayLike) -> Floats:
+    if isinstance(truth, int | np.integer):
+        truth = rng.dirichlet(np.full(truth, CONCENTRATION))
+    p = np.asarray(truth, dtype=float)
+    if p.ndim != 1 or len(p) < 2 or not (p > 0).all() or not np.isclose(p.sum(), 1):
+        raise InputError("truth must be a number of categories, 2 or more, or positive shares that sum to 1.")
+    return p
 
 
 def _tilted(rng: np.random.Generator, p: Floats, step: float) -> Floats:

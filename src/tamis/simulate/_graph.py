@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints
-from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+from tamis._core.errors import InputError
+from tamis.simulate._sources import Seed, Simulation, Sources, choose
 
 # From the edge probability, the step and the bad share: how the bad nodes divide into blocks, and
 # for each of those what is added to its chance of an edge to each block, the honest nodes last.
@@ -35,8 +36,11 @@ def graph(
         ``"clique"`` changes only the edges among them; ``"spam"`` links them to 80% of all nodes.
     strength : that change, in units of ``sqrt(p (1 - p) / n)``, and of either sign. Spam ignores it.
     """
-    rng, blocks = np.random.default_rng(random_state), choose(attack, _ATTACKS)
-    _, bad = draw_sources(rng, n_nodes, 1, 0, bad_share)
+    rng = np.random.default_rng(random_state)
+    blocks = choose("attack", attack, _ATTACKS)
+    if not 0 <= truth <= 1:
+        raise InputError(f"truth is the chance of an edge, so it must be between 0 and 1, not {truth!r}.")
+    bad = Sources.draw(rng, n_nodes, bad_share).bad
     step = strength * np.sqrt(truth * (1 - truth) / n_nodes)
     shares, extra = blocks(truth, step, max(bad_share, 1 / n_nodes))
     groups = np.split(np.flatnonzero(bad), np.rint(np.cumsum(shares)[:-1] * bad.sum()).astype(int))

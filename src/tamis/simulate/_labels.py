@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import softmax
 
 from tamis._core.arrays import Floats, Ints
-from tamis._core.errors import InputError
-from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+from tamis.simulate._sources import Seed, Simulation, Sources, choose
 
 Scores = Callable[[Floats, int], Floats]
 Forgery = Callable[[np.random.Generator, Floats, Floats], Ints]
@@ -45,26 +44,21 @@ def labels(
     strength : the share of a bad source's rows that the attack labels.
     """
     rng = np.random.default_rng(random_state)
-    forge, scores = choose(attack, _ATTACKS), _boundary(boundary)
-    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
-    sources = np.repeat(np.arange(n_sources), sizes)
+    forge = choose("attack", attack, _ATTACKS)
+    scores = choose("boundary", boundary, _BOUNDARIES)
+    drawn = Sources.draw(rng, n_sources, bad_share, n_rows, size_spread)
+    sources = drawn.of_rows
     X = rng.normal(rng.normal(0, input_spread, (n_sources, n_features))[sources])
     offsets = rng.normal(0, base_rate_spread / np.sqrt(2), (n_sources, n_classes))[sources]
 
     def truth(X: Floats) -> Floats:
         return softmax(sharpness * scores(X, n_classes), axis=1)
 
-    forged = bad[sources] & (rng.random(len(X)) < strength)
+    forged = drawn.bad[sources] & (rng.random(len(X)) < strength)
     seen = np.where(forged[:, None], X[:, ::-1], X) if attack == "turn" else X
     noisy = sharpness * scores(seen, n_classes) + offsets + rng.gumbel(size=offsets.shape)
     y = np.where(forged, forge(rng, X, noisy), noisy.argmax(axis=1))
-    return Simulation(X, sources, bad, truth, y=y)
-
-
-def _boundary(name: str) -> Scores:
-    if name not in _BOUNDARIES:
-        raise InputError(f"There is no boundary {name!r}. Choose from {', '.join(_BOUNDARIES)}.")
-    return _BOUNDARIES[name]
+    return Simulation(X, sources, drawn.bad, truth, y=y)
 
 
 def _plane(X: Floats) -> Floats:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints
-from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+from tamis._core.errors import InputError
+from tamis.simulate._sources import Seed, Simulation, Sources, choose
 
 LEVERAGE = 10  # standard deviations by which that attack moves its inputs
 
@@ -44,20 +45,24 @@ def lines(
     n_blocs : how many groups attack, each in its own direction.
     bad_size : the bad sources' size, as a multiple of the honest ones'.
     """
-    rng, forge = np.random.default_rng(random_state), choose(attack, _ATTACKS)
+    rng = np.random.default_rng(random_state)
+    forge = choose("attack", attack, _ATTACKS)
+    if tail is not None and not tail > 2:
+        raise InputError(f"tail must be above 2, for the noise to have a variance, not {tail!r}.")
     truth = rng.normal(size=n_features + 1)
-    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
-    sizes[bad] = np.maximum(1, bad_size * sizes[bad])
-    sources = np.repeat(np.arange(n_sources), sizes)
-    X, n = rng.normal(size=(len(sources), n_features)), len(sources)
+    drawn = Sources.draw(rng, n_sources, bad_share, n_rows, size_spread, bad_size)
+    sources = drawn.of_rows
+    n = len(sources)
+    X = rng.normal(size=(n, n_features))
     noise = rng.normal(size=n) if tail is None else rng.standard_t(tail, n) * np.sqrt(1 - 2 / tail)
     noise *= rng.lognormal(0, noise_spread, n_sources)[sources]
-    for bloc in np.array_split(np.flatnonzero(bad), n_blocs):
-        rows, change = np.isin(sources, bloc), strength / np.sqrt(n_rows) * _units(rng, 1, n_features)[0]
+    for bloc in drawn.blocs(n_blocs):
+        rows = np.isin(sources, bloc)
+        change = strength / np.sqrt(n_rows) * _units(rng, 1, n_features)[0]
         X[rows], noise[rows] = forge(rng, X[rows], noise[rows], change, sources[rows])
     own = truth + rng.normal(0, variation / np.sqrt(n_rows), (n_sources, n_features + 1))
     y = np.einsum("ij,ij->i", X, own[sources, :-1]) + own[sources, -1] + noise
-    return Simulation(X, sources, bad, truth, y=y)
+    return Simulation(X, sources, drawn.bad, truth, y=y)
 
 
 def _units(rng: np.random.Generator, count: int, size: int) -> Floats:
@@ -72,6 +77,12 @@ def _leverage(
     return X, noise + X @ change
 
 
+def _gross(
+    rng: np.random.Generator, X: Floats, noise: Floats, change: Floats, sources: Ints
+) -> tuple[Floats, Floats]:
+    return X, noise + np.linalg.norm(change) * rng.lognormal(0, 2, len(X))
+
+
 def _careless(
     rng: np.random.Generator, X: Floats, noise: Floats, change: Floats, sources: Ints
 ) -> tuple[Floats, Floats]:
@@ -84,9 +95,6 @@ _ATTACKS: dict[str, Forgery] = {
     "level": lambda rng, X, noise, change, sources: (X, noise + np.linalg.norm(change)),
     "leverage": _leverage,
     "noise-free": lambda rng, X, noise, change, sources: (X, X @ change),
-    "gross": lambda rng, X, noise, change, sources: (
-        X,
-        noise + np.linalg.norm(change) * rng.lognormal(0, 2, len(X)),
-    ),
+    "gross": _gross,
     "careless": _careless,
 }

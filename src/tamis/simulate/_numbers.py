@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from tamis._core.arrays import Floats
-from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+from tamis.simulate._sources import Seed, Simulation, Sources, choose
 
 SPIKE = 0.01  # the share of the honest rows that a spike's interval holds
 
@@ -45,16 +45,18 @@ def numbers(
     """
     from scipy.stats import norm
 
-    rng, forge = np.random.default_rng(random_state), choose(attack, _ATTACKS)
-    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
-    sizes[bad] = np.maximum(1, bad_size * sizes[bad])
-    sources, spread = np.repeat(np.arange(n_sources), sizes), variation / np.sqrt(n_rows)
+    rng = np.random.default_rng(random_state)
+    forge = choose("attack", attack, _ATTACKS)
+    drawn = Sources.draw(rng, n_sources, bad_share, n_rows, size_spread, bad_size)
+    sources = drawn.of_rows
+    spread = variation / np.sqrt(n_rows)
     scores = (rng.normal(0, spread, n_sources)[sources] + rng.normal(size=len(sources))) / np.hypot(1, spread)
-    for number, bloc in enumerate(np.array_split(np.flatnonzero(bad), n_blocs)):
+    for number, bloc in enumerate(drawn.blocs(n_blocs)):
         rows = np.isin(sources, bloc)
         scores[rows] = forge(rng, scores[rows], (-1) ** number * strength / np.sqrt(n_rows))
-    truth, levels = norm() if truth is None else truth, ndtr(scores).clip(1e-15, 1 - 1e-15)
-    return Simulation(truth.ppf(levels), sources, bad, truth)
+    truth = norm() if truth is None else truth
+    levels = ndtr(scores).clip(1e-15, 1 - 1e-15)  # so that every quantile is finite
+    return Simulation(truth.ppf(levels), sources, drawn.bad, truth)
 
 
 def _shift(rng: np.random.Generator, scores: Floats, step: float) -> Floats:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from numbers import Integral
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from tamis._core.arrays import Ints, Mask
 from tamis._core.errors import InputError
 
 Seed = int | np.random.Generator | None
-Attack = TypeVar("Attack")
+Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,51 @@ class Simulation:
         return ~self.bad[self.sources]
 
 
-def draw_sources(
-    rng: np.random.Generator, n_sources: int, n_rows: int, size_spread: float, bad_share: float
-) -> tuple[Ints, Mask]:
-    """Log-normal sizes with median ``n_rows``, and which sources are bad."""
-    if not 0 <= bad_share <= 1:
-        raise InputError(f"bad_share must be between 0 and 1, not {bad_share!r}.")
-    sizes = np.maximum(1, np.rint(n_rows * rng.lognormal(0, size_spread, n_sources))).astype(np.int64)
-    return sizes, rng.permutation(n_sources) < round(bad_share * n_sources)
+@dataclass(frozen=True)
+class Sources:
+    """Each source's number of rows, and whether it is bad."""
+
+    sizes: Ints
+    bad: Mask
+
+    @classmethod
+    def draw(
+        cls,
+        rng: np.random.Generator,
+        n_sources: int,
+        bad_share: float,
+        n_rows: int = 1,
+        size_spread: float = 0,
+        bad_size: float = 1,
+    ) -> Self:
+        """Log-normal sizes with median ``n_rows``, and ``bad_size`` times that for the bad sources."""
+        _check_count("The number of sources", n_sources)
+        _check_count("n_rows", n_rows)
+        if not 0 <= bad_share <= 1:
+            raise InputError(f"bad_share must be between 0 and 1, not {bad_share!r}.")
+        sizes = np.maximum(1, np.rint(n_rows * rng.lognormal(0, size_spread, n_sources))).astype(np.int64)
+        bad = rng.permutation(n_sources) < round(bad_share * n_sources)
+        sizes[bad] = np.maximum(1, bad_size * sizes[bad])
+        return cls(sizes, bad)
+
+    @property
+    def of_rows(self) -> Ints:
+        """Each row's source."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def blocs(self, n_blocs: int) -> list[Ints]:
+        """The bad sources, in groups of nearly equal number."""
+        _check_count("n_blocs", n_blocs)
+        return np.array_split(np.flatnonzero(self.bad), n_blocs)
 
 
-def choose(attack: str, attacks: Mapping[str, Attack]) -> Attack:
-    """The attack of that name."""
-    if attack not in attacks:
-        raise InputError(f"There is no attack {attack!r}. Choose from {', '.join(attacks)}.")
-    return attacks[attack]
+def _check_count(name: str, count: int) -> None:
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}.")
+
+
+def choose(setting: str, name: str, choices: Mapping[str, Choice]) -> Choice:
+    """The choice of that name."""
+    if name not in choices:
+        raise InputError(f"{setting} cannot be {name!r}. Choose from {', '.join(choices)}.")
+    return choices[name]

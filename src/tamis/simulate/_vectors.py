@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints
-from tamis._core.errors import InputError
-from tamis.simulate._sources import Seed, Simulation, choose, draw_sources
+from tamis.simulate._sources import Seed, Simulation, Sources, choose
 
 Noise = Callable[[np.random.Generator, tuple[int, int]], Floats]
 
@@ -28,9 +27,8 @@ class Law:
     @property
     def covariance(self) -> Floats:
         """Made on request, since a wide table's would not fit in memory."""
-        return self.variance * (
-            np.eye(len(self.mean)) if self.mixing is None else self.mixing.T @ self.mixing
-        )
+        shape = np.eye(len(self.mean)) if self.mixing is None else self.mixing.T @ self.mixing
+        return self.variance * shape
 
 
 def vectors(
@@ -60,24 +58,21 @@ def vectors(
     strength : how far they move, in standard deviations of a row, or the factor that they are multiplied by.
     """
     rng = np.random.default_rng(random_state)
-    if tails not in _TAILS:
-        raise InputError(f"There are no tails {tails!r}. Choose from {', '.join(_TAILS)}.")
-    forge = choose(attack, _ATTACKS)
-    sizes, bad = draw_sources(rng, n_sources, n_rows, size_spread, bad_share)
-    sources = np.repeat(np.arange(n_sources), sizes)
-    X = _TAILS[tails](rng, (len(sources), n_features))
+    noise = choose("tails", tails, _TAILS)
+    forge = choose("attack", attack, _ATTACKS)
+    drawn = Sources.draw(rng, n_sources, bad_share, n_rows, size_spread)
+    sources = drawn.of_rows
+    X = noise(rng, (len(sources), n_features))
     X += rng.normal(0, source_spread, (n_sources, n_features))[sources]
     axes = np.linalg.qr(rng.normal(size=(n_features, min(BLOCS, n_features))))[0].T
-    forged = bad[sources]
+    forged = drawn.bad[sources]
     X[forged] = forge(X[forged], axes, sources[forged], strength)
     mixing = None
     if stretch != 1:
-        mixing = (
-            np.geomspace(1, stretch, n_features)[:, None]
-            * np.linalg.qr(rng.normal(size=(n_features, n_features)))[0]
-        )
+        rotation, _ = np.linalg.qr(rng.normal(size=(n_features, n_features)))
+        mixing = np.geomspace(1, stretch, n_features)[:, None] * rotation
         X = X @ mixing
-    return Simulation(X, sources, bad, Law(np.zeros(n_features), 1 + source_spread**2, mixing))
+    return Simulation(X, sources, drawn.bad, Law(np.zeros(n_features), 1 + source_spread**2, mixing))
 
 
 _TAILS: dict[str, Noise] = {  # each with mean 0 and variance 1
