@@ -17,6 +17,10 @@ _DRAWS = 2**40
 _ENGINE = nw.Implementation
 _EAGER = (_ENGINE.PANDAS, _ENGINE.PYARROW)
 _SPARK = (_ENGINE.PYSPARK, _ENGINE.PYSPARK_CONNECT)
+# Dask is left out on purpose: through narwhals it has given wrong groups without an error.
+_SUPPORTED = (*_EAGER, *_SPARK, _ENGINE.POLARS, _ENGINE.DUCKDB)
+# DuckDB's types that would reach NumPy rounded, unhashable, or only through pandas.
+_TEXT_KEYS = ("decimal", "hugeint", "uhugeint", "blob", "enum")
 
 
 def wrap(native: Any) -> Lazy:
@@ -24,13 +28,7 @@ def wrap(native: Any) -> Lazy:
         frame = nw.from_native(native, pass_through=True)
     except DuplicateError:
         raise InputError("The frame has a repeated column name. Rename or drop one of the two.") from None
-    # Dask is left out on purpose: through narwhals it has given wrong groups without an error.
-    if isinstance(frame, nw.DataFrame | nw.LazyFrame) and frame.implementation in (
-        *_EAGER,
-        *_SPARK,
-        _ENGINE.POLARS,
-        _ENGINE.DUCKDB,
-    ):
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame) and frame.implementation in _SUPPORTED:
         if frame.implementation in _SPARK and not find_spec("pyarrow"):
             raise ImportError("Spark frames need PyArrow. Install the extra: pip install 'tamis[spark]'")
         return frame.lazy()
@@ -101,12 +99,9 @@ def _masked(series: nw.Series[Any]) -> np.ma.MaskedArray[Any, Any]:
 
 def _collect_duckdb(relation: Any) -> Columns:
     """Straight to NumPy, so that PyArrow need not be installed."""
-    # These would arrive as floats or need pandas; as keys they must stay exact.
-    inexact = ("decimal", "hugeint", "uhugeint", "enum")
-    casts = [
-        f"{name}::VARCHAR AS {name}"
-        if kind.id in inexact and name in ("source", "stratum", "label")
-        else name
-        for name, kind in zip(relation.columns, relation.types, strict=True)
-    ]
-    return {name: np.ma.asarray(v) for name, v in relation.project(", ".join(casts)).fetchnumpy().items()}
+    parts = []
+    for name, kind in zip(relation.columns, relation.types, strict=True):
+        as_text = name in ("source", "stratum", "label") and kind.id in _TEXT_KEYS
+        parts.append(f"{name}::VARCHAR AS {name}" if as_text else name)
+    columns = relation.project(", ".join(parts)).fetchnumpy()
+    return {name: np.ma.asarray(column) for name, column in columns.items()}

@@ -1,19 +1,19 @@
 """`Table` inside an engine: each summary is one grouped query, and the rows stay where they are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import Floats, Mask
 from tamis._core.cells import Cells
 from tamis._core.errors import InputError
-from tamis._core.labels import MISSING, encode
+from tamis._core.labels import MISSING
 from tamis._core.tables import SAMPLE_ROWS, Counts, Moments, Rows, check_counts, sample_quota
 from tamis._frames.engines import Columns, Lazy, bin_of, collect, floats, is_eager, with_draw
-from tamis._frames.keys import Naming, gather, place_in, read_key
-from tamis._frames.query import MOST_NUMBERS, NO_COUNT, NO_VALUE, Query
+from tamis._frames.keys import Naming, gather, place_in
+from tamis._frames.query import MOST_NUMBERS, Query
 from tamis._frames.sums import Sums, terms
 
 # Products grow with the square of the columns, and DuckDB's time to plan them grows faster still: half a
@@ -52,7 +52,8 @@ class Frame:
     def counts(self) -> Counts:
         frame = self._query.with_fault(self._query.select([], label="x0"), [])
         found = self._query.summarise(frame, ["label"])
-        return self._labelled_rows(found, floats(found["size"]), _faults(found)).counts()
+        rows, _ = gather(found, _matrix(found, []), floats(found["size"]), self._naming)
+        return rows.counts()
 
     def binned(self, edges: Floats) -> Counts:
         if self._in_memory:
@@ -60,10 +61,9 @@ class Frame:
         frame, steps = self._numbers(), np.unique(edges[np.isfinite(edges)])
         frame = frame.with_columns(bin=bin_of(frame, "x0", steps.tolist()))
         found = self._query.summarise(frame, ["bin"])
-        cells, cell, usable = self._gather(found)
-        # Each bin's lower edge stands for all its values.
-        values = np.append(np.finfo(float).min, steps)[found["bin"].filled(0)[usable], None]
-        return Rows(cells, cell, values, floats(found["size"])[usable]).binned(edges)
+        lower_edges = np.append(np.finfo(float).min, steps)  # each stands for all the values of its bin
+        rows, _ = self._gather(found, lower_edges[found["bin"].filled(0), None])
+        return rows.binned(edges)
 
     def moments(self) -> Moments:
         """One pass about a common centre, and two more only if some source lies too far from that."""
@@ -71,13 +71,15 @@ class Frame:
         width = len(self._values)
         if self._in_memory or width > WIDEST or (width > WIDE and self._length() <= SAMPLE_ROWS):
             return self.rows().moments()
-        head = self._matrix(collect(frame.filter(nw.col("fault") == 0).head(_CENTRE_ROWS)), self._values)
+        head = _matrix(collect(frame.filter(nw.col("fault") == 0).head(_CENTRE_ROWS)), self._values)
         centre = np.sort(head, axis=0)[len(head) // 2] if len(head) else np.zeros(width)
         centred = [nw.col(x) - c for x, c in zip(self._values, centre.tolist(), strict=True)]
         found = self._query.summarise(frame, [], terms(centred, counted=self._query.counted))
-        cells, cell, usable = self._gather(found)
+        groups, usable = self._gather(found, _matrix(found, []))
         sums = Sums.read(found, usable, centre)
-        return sums.moments(cells, cell) if sums.is_precise() else self._moments_about_own_centres(cells)
+        if sums.is_precise():
+            return sums.moments(groups.cells, groups.cell)
+        return self._moments_about_own_centres(groups.cells)
 
     def _moments_about_own_centres(self, cells: Cells) -> Moments:
         frame, keys = self._numbers().filter(nw.col("fault") == 0), self._query.keys
@@ -90,7 +92,7 @@ class Frame:
         found = self._query.summarise(frame.join(own, on=keys), centres, sums)
         cell = place_in(cells, found, self._naming)
         usable = cell != MISSING
-        return Sums.read(found, usable, self._matrix(found, centres)[usable]).moments(cells, cell[usable])
+        return Sums.read(found, usable, _matrix(found, centres)[usable]).moments(cells, cell[usable])
 
     def sample(self, limit: int = SAMPLE_ROWS) -> Rows:
         if self._in_memory or self._labelled:
@@ -108,7 +110,7 @@ class Frame:
         found = collect(drawn.join(own, on="source").filter(nw.col("draw") * nw.col("length") < quota))
         cell, order = place_in(cells, found, self._naming), np.argsort(floats(found["draw"]))
         repeats = floats(found["count"]) if self._query.counted else None
-        rows = Rows(cells, cell, self._matrix(found, self._values), repeats)
+        rows = Rows(cells, cell, _matrix(found, self._values), repeats)
         return rows.take(order[cell[order] != MISSING])
 
     def rows(self) -> Rows:
@@ -117,13 +119,9 @@ class Frame:
         frame = self._query.select(numbers, self._values[-1] if self._labelled else None)
         self._check_room(frame)
         found = collect(frame)
-        values = self._matrix(found, numbers)
         repeats = check_counts(floats(found["count"])) if self._query.counted else None
-        faults = {"no value": np.asarray(~np.isfinite(values).all(axis=1))}
-        if self._labelled:
-            return self._labelled_rows(found, repeats, faults, values if numbers else None)
-        cells, cell, usable = gather(found, repeats, faults, self._naming)
-        return Rows(cells, cell, values[usable], None if repeats is None else repeats[usable])
+        rows, _ = gather(found, _matrix(found, numbers), repeats, self._naming)
+        return rows
 
     @property
     def _in_memory(self) -> bool:
@@ -132,35 +130,19 @@ class Frame:
     def _numbers(self) -> Lazy:
         return self._query.with_fault(self._query.select(self._values), self._values)
 
-    def _matrix(self, found: Columns, names: list[str]) -> Floats:
-        return np.column_stack([np.empty((len(found["source"]), 0)), *(floats(found[x]) for x in names)])
-
-    def _gather(self, found: Columns) -> tuple[Cells, Ints, Mask | slice]:
+    def _gather(self, found: Columns, values: Floats) -> tuple[Rows, Mask | slice]:
         """Any summary of the numbers also tells how long the sources are, which `sample` needs."""
-        cells, cell, usable = gather(found, floats(found["size"]), _faults(found), self._naming)
-        lengths = np.bincount(cells.source[cell], floats(found["length"])[usable])
-        self._census = cells, lengths[lengths > 0].astype(float)
-        return cells, cell, usable
+        groups, usable = gather(found, values, floats(found["size"]), self._naming)
+        lengths = np.bincount(groups.source, floats(found["length"])[usable])
+        self._census = groups.cells, lengths[lengths > 0].astype(float)
+        return groups, usable
 
     def _count_rows(self) -> tuple[Cells, Floats]:
         if self._census is None:
-            self._gather(self._query.summarise(self._numbers(), []))
+            found = self._query.summarise(self._numbers(), [])
+            self._gather(found, _matrix(found, []))
         assert self._census is not None
         return self._census
-
-    def _labelled_rows(
-        self,
-        found: Columns,
-        repeats: Floats | None,
-        faults: Mapping[str, Mask],
-        numbers: Floats | None = None,
-    ) -> Rows:
-        label = read_key(found, "label", self._naming)
-        faults = {**label.left_out, **faults, "no value": faults["no value"] | (label.codes == MISSING)}
-        cells, cell, usable = gather(found, repeats, faults, self._naming)
-        present, codes = encode(label.codes[usable])
-        values = codes[:, None] if numbers is None else np.column_stack([numbers[usable], codes])
-        return Rows(cells, cell, values, None if repeats is None else repeats[usable], label.names[present])
 
     def _length(self) -> int:
         return int(collect(self._query.frame.select(n=nw.len()))["n"][0])
@@ -174,6 +156,5 @@ class Frame:
             )
 
 
-def _faults(found: Columns) -> dict[str, Mask]:
-    fault = found["fault"].filled()
-    return {"no value": fault == NO_VALUE, "no count": fault == NO_COUNT}
+def _matrix(found: Columns, names: list[str]) -> Floats:
+    return np.column_stack([np.empty((len(found["source"]), 0)), *(floats(found[x]) for x in names)])

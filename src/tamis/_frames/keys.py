@@ -1,6 +1,6 @@
-"""From the keys that an engine grouped by to the cells of a summary."""
+"""From the keys that an engine grouped by to the rows and cells of a summary."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 from tamis._core.arrays import Floats, Ints, Labels, Mask
 from tamis._core.cells import Cells, group
 from tamis._core.labels import MISSING, encode, locate
+from tamis._core.tables import Rows
 from tamis._frames.engines import Columns
+from tamis._frames.query import faults_of
 
 
 @dataclass(frozen=True)
@@ -24,56 +26,68 @@ class LeftOut:
 Naming = Callable[[str, list[Any]], Sequence[Any]]
 
 
+_BLANK = {"source": "no source", "stratum": "no stratum", "label": "no value"}
+
+
 @dataclass(frozen=True)
-class Key:
+class _Key:
     """A key column as codes into its sorted names."""
 
     names: Labels
     codes: Ints
-    left_out: dict[str, Mask]
+    faults: dict[str, Mask]  # the rows whose code is MISSING, by cause
 
     @property
     def with_gaps(self) -> Labels:
-        """The codes as `group` takes them. It is for `left_out` to give the cause of those rows."""
-        codes = self.codes
-        for mask in self.left_out.values():
-            codes = np.where(mask, 0, codes)
-        return np.where(codes == MISSING, np.nan, codes) if (codes == MISSING).any() else codes
+        """The codes as `group` takes them."""
+        missing = self.codes == MISSING
+        return np.where(missing, np.nan, self.codes) if missing.any() else self.codes
 
 
-def read_key(found: Columns, role: str, naming: Naming | None) -> Key:
+def _read_key(found: Columns, role: str, naming: Naming | None) -> _Key:
     column = found[role]
     codes = np.full(len(column), MISSING)
     distinct, codes[~np.ma.getmaskarray(column)] = encode(column.compressed())
     if naming is None:
-        return Key(distinct, codes, {})
+        return _Key(distinct, codes, {_BLANK[role]: codes == MISSING})
     if distinct.dtype.kind == "M":
         distinct = distinct.astype("datetime64[us]")  # finer units would become plain integers
     named = naming(role, [*distinct.tolist(), None])  # the last place is that of MISSING
     names, place = encode(np.array([None if isinstance(n, LeftOut) else n for n in named], dtype=object))
-    causes = {name for name in named if isinstance(name, LeftOut)}
-    return Key(names, place[codes], {c.cause: np.array([n == c for n in named])[codes] for c in causes})
+    causes = {_BLANK[role]: None} | {name.cause: name for name in named if isinstance(name, LeftOut)}
+    faults = {cause: np.array([name == mark for name in named])[codes] for cause, mark in causes.items()}
+    return _Key(names, place[codes], faults)
 
 
 def gather(
-    found: Columns, repeats: Floats | None, unusable: Mapping[str, Mask], naming: Naming | None
-) -> tuple[Cells, Ints, Mask | slice]:
-    """As `group`, for rows or groups of rows that came from an engine."""
-    source = read_key(found, "source", naming)
-    stratum = read_key(found, "stratum", naming) if "stratum" in found else None
-    strata = None if stratum is None else stratum.with_gaps
-    cells, cell, usable = group(source.with_gaps, strata, repeats, {**unusable, **_merged(source, unusable)})
-    cells = replace(cells, ids=source.names[cells.ids.astype(int)])
-    if stratum is not None and cells.strata is not None:
-        cells = replace(cells, strata=stratum.names[cells.strata.astype(int)])
-    return cells, cell, usable
+    found: Columns, numbers: Floats, repeats: Floats | None, naming: Naming | None
+) -> tuple[Rows, Mask | slice]:
+    """An engine's rows, or groups of rows, as `Rows`, and which of them were usable.
+
+    A `label` column follows the numbers, as codes into the categories.
+    """
+    keys = {role: _read_key(found, role, naming) for role in _BLANK if role in found}
+    source, stratum, label = keys["source"], keys.get("stratum"), keys.get("label")
+    no_number = {"no value": np.asarray(~np.isfinite(numbers).all(axis=1))}
+    faults: dict[str, Mask] = {}
+    # A row counts under its first cause, and a row of totals often has blanks too.
+    for more in (source.faults, label.faults if label else {}, faults_of(found), no_number):
+        faults |= {cause: mask | faults.get(cause, False) for cause, mask in more.items()}
+    cells, cell, usable = group(source.with_gaps, stratum.with_gaps if stratum else None, repeats, faults)
+    cells = replace(cells, ids=source.names, strata=stratum.names if stratum else None)
+    rows = Rows(cells, cell, numbers[usable], None if repeats is None else repeats[usable])
+    if label is None:
+        return rows, usable
+    present, codes = encode(label.codes[usable])
+    values = np.column_stack([rows.values, codes]) if numbers.size else codes[:, None]
+    return replace(rows, values=values, categories=label.names[present]), usable
 
 
 def place_in(cells: Cells, found: Columns, naming: Naming | None) -> Ints:
     """The cell of each row, or MISSING if it has none."""
 
     def places(role: str, among: Labels) -> Ints:
-        key = read_key(found, role, naming)
+        key = _read_key(found, role, naming)
         return np.append(locate(key.names, among), MISSING)[key.codes]
 
     source, stratum, width = places("source", cells.ids), 0, 1
@@ -81,7 +95,3 @@ def place_in(cells: Cells, found: Columns, naming: Naming | None) -> Ints:
         stratum, width = places("stratum", cells.strata), len(cells.strata)
     wanted = np.where((source == MISSING) | (stratum == MISSING), MISSING, source * width + stratum)
     return locate(wanted, cells.source * width + cells.stratum)
-
-
-def _merged(key: Key, unusable: Mapping[str, Mask]) -> dict[str, Mask]:
-    return {cause: mask | unusable.get(cause, False) for cause, mask in key.left_out.items()}

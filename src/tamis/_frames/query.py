@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import narwhals as nw
-import numpy as np
 
+from tamis._core.arrays import Mask
 from tamis._core.errors import InputError
 from tamis._core.tables import check_counts
 from tamis._frames.engines import Columns, Lazy, collect, floats, pick, wrap
 
 # The most numbers that one query may bring back: 2 GB of doubles.
 MOST_NUMBERS = 2**28
-NO_VALUE, NO_COUNT = 1, 2  # values of the column `fault`, which is 0 in a usable row
+_NO_VALUE, _NO_COUNT = 1, 2  # values of the column `fault`, which is 0 in a usable row
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,10 @@ class Query:
         if self.counted:
             # A row of count 0 goes with the rows that have none: its values must not reach a sum.
             fault = nw.when(nw.col("count").is_finite() & (nw.col("count") != 0)).then(fault)
-            fault = fault.otherwise(nw.lit(NO_COUNT, nw.Int8))
+            fault = fault.otherwise(nw.lit(_NO_COUNT, nw.Int8))
         if numbers:
             finite = nw.all_horizontal(*(nw.col(x).is_finite() for x in numbers), ignore_nulls=False)
-            fault = nw.when(finite).then(fault).otherwise(nw.lit(NO_VALUE, nw.Int8))
+            fault = nw.when(finite).then(fault).otherwise(nw.lit(_NO_VALUE, nw.Int8))
         return frame.with_columns(fault=fault) if numbers or self.counted else frame
 
     def summarise(self, frame: Lazy, by: Sequence[str], sums: Mapping[str, nw.Expr] = {}) -> Columns:
@@ -89,7 +89,15 @@ class Query:
             )
         if self.counted:
             check_counts(floats(found["wrong"]))
-        return {"size": found["length"], "fault": np.ma.zeros(len(found["length"]), int), **found}
+        return {"size": found["length"], **found}
+
+
+def faults_of(found: Columns) -> dict[str, Mask]:
+    """The groups that `with_fault` set apart, by cause."""
+    if "fault" not in found:
+        return {}
+    fault = found["fault"].filled()
+    return {"no value": fault == _NO_VALUE, "no count": fault == _NO_COUNT}
 
 
 def _check_column(name: Any, schema: nw.Schema) -> None:
