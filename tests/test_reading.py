@@ -83,6 +83,9 @@ FORMS = {
     "blank rows": text([*ROWS[:2], [], ["", "", ""], *ROWS[2:]]),
     "ragged blank rows": text([*ROWS[:2], ["  "], ["", "", "", "", ""], *ROWS[2:]]),
     "header again": text([*ROWS[:2], HEADER, *ROWS[2:]]),
+    "joined exports": "".join("\ufeff" + text([row], quoting=csv.QUOTE_ALL) for row in ROWS),
+    "header again in capitals": text([*ROWS[:2], [f"{name.upper()}\t" for name in HEADER], *ROWS[2:]]),
+    "ruled": text([["----", "------", "---:"], *ROWS]),
     "spaces and case": text([[f" {a}", f"{b}\u00a0", c] for a, b, c in ROWS], ["Site ", "ANSWER", " Temp"]),
     "aligned": text(quoting=csv.QUOTE_ALL).replace('","', '",   "'),
     "pasted": f"```csv\n{text()}```\n",
@@ -115,9 +118,11 @@ def opened(path, names=None, **options):
 
 
 def listed(data):
-    found = data.arrays()
-    columns = found.sources, found.labels, None if found.numbers is None else found.numbers[:, 0]
-    return [list(row) for row in zip(*(c.tolist() for c in columns if c is not None), strict=True)]
+    rows = data.table.rows()
+    columns, numbers = [rows.cells.ids[rows.source]], list(rows.values.T)
+    if rows.categories is not None:
+        columns.append(rows.categories[numbers.pop().astype(int)])
+    return [list(row) for row in zip(*(c.tolist() for c in columns + numbers), strict=True)]
 
 
 def rows_of(path, names=None, **options):
@@ -148,7 +153,7 @@ def test_cleaned_rows_keep_their_format_and_values(save, tmp_path, form):
 
 
 @pytest.mark.parametrize(
-    "form", ["plain", "byte-order mark", "blank rows", "header again", "gzip", "json lines"]
+    "form", ["plain", "byte-order mark", "blank rows", "joined exports", "ruled", "gzip", "json lines"]
 )
 def test_regular_text_is_never_read_row_by_row(save, monkeypatch, form):
     monkeypatch.delattr("tamis._cli.reading.stage.Stage.add_rows")
@@ -166,7 +171,7 @@ def test_cleaned_text_is_the_same_bytes(save, tmp_path):
 def test_cleaned_edges_lose_either_end(save, tmp_path):
     path = save("site,to\na,b\nb,c\nc,\nc,a\n")
     with opened(path, {"label": "to", "edges": True}) as data:
-        assert data.arrays().labels.tolist() == ["b", "c", "", "a"]
+        assert data.edges()[1].tolist() == ["b", "c", "", "a"]
         data.write_without(["b"], tmp_path / "cleaned")
     assert (tmp_path / "cleaned").read_text() == "site,to\nc,\nc,a\n"
 
@@ -322,6 +327,10 @@ REFUSALS = {
     "JSON array": '[\n {"site": "a"}]',
     "old or password-protected": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "--encoding": bytes(range(128, 256)),
+    "'answer' holds a list or an object on line 6": json_lines([*ROWS, ["7", ["oui"], 1.0]]),
+    "'site' holds a list or an object on line 1": '{"site": {"0": "a"}, "answer": {"0": "b"}, "temp": 1}',
+    "Arrow, SQLite": b"ARROW1\0\0",
+    "web page": "\n<HTML><table><tr><td>site</td></tr></table>",
     "type date": parquet([["7", "oui", date(2024, 1, 5)]]),
 }
 
@@ -381,6 +390,52 @@ def test_spellings_of_one_source_are_summed_and_cleaned_together(save, tmp_path)
     assert pl.read_parquet(tmp_path / "cleaned")["site"].to_list() == ["b"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])  # only the first takes the shortcut
+def test_json_ids_are_named_alike_when_read_and_when_cleaned(save, tmp_path, encoding):
+    ids = {"7.0": "7", "1.50": "1.5", "1e2": "100", "1e21": "1e+21", "0.00001": "1e-05", "9" * 25: "9" * 25}
+    ids |= {'"8.0"': "8.0", "true": "true"}
+    lines = [f'{{"site": {cell}, "temp": 1}}\n' for cell in [*ids, "NaN"]]
+    with opened(save("".join(lines).encode(encoding)), {"numbers": ["temp"]}) as data:
+        assert [site for site, _ in listed(data)] == list(ids.values())
+        data.write_without(ids.values(), tmp_path / "cleaned")
+    assert (tmp_path / "cleaned").read_text(encoding) == lines[-1]
+
+
+def test_an_id_cut_inside_an_emoji_is_cleaned(save, tmp_path):
+    with opened(save('{"site": "a\\ud83d", "temp": 1}\n'), {"numbers": ["temp"]}) as data:
+        data.write_without(data.table.rows().cells.ids, tmp_path / "cleaned")
+    assert (tmp_path / "cleaned").read_text() == ""
+
+
+@pytest.mark.parametrize(
+    ("stored", "names"),
+    [
+        (pa.array([7, 0.1, float("nan")], pa.float32()), ["7", "0.1"]),
+        (pa.array(["Peña".encode(), b"\xff", None]), ["Peña", "\\xFF"]),
+    ],
+)
+def test_parquet_ids_of_other_types(tmp_path, stored, names):
+    pq.write_table(pa.table({"site": stored, "temp": [1, 2, 3]}), tmp_path / "table")
+    with opened(tmp_path / "table", {"numbers": ["temp"]}) as data:
+        assert [site for site, _ in listed(data)] == names
+        data.write_without(names, tmp_path / "cleaned")
+    assert pq.read_table(tmp_path / "cleaned")["temp"].to_pylist() == [3]
+
+
+@pytest.mark.parametrize("kind", [pa.float32(), pa.float64()])
+def test_codes_for_missing_match_stored_numbers(tmp_path, kind):
+    table = pa.table({"site": ["a"] * 3, "temp": pa.array([-99.9, 1e20, 2], kind)})
+    pq.write_table(table, tmp_path / "table")
+    assert rows_of(tmp_path / "table", {"numbers": ["temp"]}, blank=("-99.9", "1e20")) == [["a", 2]]
+
+
+def test_words_for_missing_apply_to_categories_and_never_to_ids(save):
+    path = save("site,answer\na,NA\nb,99.0\n99,yes\n")
+    assert rows_of(path, {"label": "answer"}, blank=("na", "99")) == [["99", "yes"]]
+    edges = rows_of(path, {"label": "answer", "edges": True}, blank=("na", "99"))
+    assert edges == [["a", "NA"], ["b", "99.0"], ["99", "yes"]]
+
+
 def test_a_category_is_a_total_only_if_it_adds_up(save):
     names = {"label": "word", "count": "n"}
     with opened(save("site,word,n\na,x,2\na,y,3\na,total,1\n"), names) as data:
@@ -419,18 +474,19 @@ def test_cleaning_refuses_to_round_long_decimals(tmp_path):
         data.write_without([], tmp_path / "cleaned")
 
 
-def test_ctrl_c_stops_a_query(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_a_query(tmp_path, stop):
     finished = []
 
     def wait(db):
-        threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+        threading.Timer(0.1, signal.raise_signal, [stop]).start()
         with in_plain_words():
             finished.append(db.sql("SELECT sum(sin(range)) FROM range(2e9::BIGINT)").fetchall())
 
-    previous = signal.signal(signal.SIGINT, lambda *_: None)  # so that only the engine can stop the query
+    previous = signal.signal(stop, lambda *_: None)  # so that only the engine can stop the query
     try:
         with connect(tmp_path) as db, pytest.raises(KeyboardInterrupt):
             wait(db)
     finally:
-        signal.signal(signal.SIGINT, previous)
+        signal.signal(stop, previous)
     assert not finished

@@ -106,8 +106,7 @@ def graph(data: Dataset, job: Job, rules: Rules) -> Analysis:
     from tamis._methods.graph.adjacency import from_edges
     from tamis._methods.graph.probability import robust_edge_probability
 
-    rows = data.arrays()
-    tails, heads = rows.sources, np.asarray(rows.labels)
+    tails, heads = data.edges()
     linked = heads != ""
     network = from_edges(tails[linked], heads[linked], tails[~linked])
     facts = {"n_nodes": len(network.nodes), "n_edges": network.n_edges}

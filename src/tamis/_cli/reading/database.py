@@ -23,20 +23,20 @@ def connect(scratch: Path) -> Generator[duckdb.DuckDBPyConnection]:
         "enable_external_file_cache": False,  # or memory would grow with the input
         "temp_directory": str(scratch / "spill"),
     }
-    with duckdb.connect(config=config) as db, _on_ctrl_c(db.interrupt):
+    with duckdb.connect(config=config) as db, _on_interrupt(db.interrupt):
         db.execute("SET enable_progress_bar = true; SET enable_progress_bar_print = false")
         db.execute("SET TimeZone = 'UTC'")
         yield db
 
 
 @contextmanager
-def _on_ctrl_c(stop: Callable[[], None]) -> Generator[None]:
-    """Python's handler cannot run while the main thread is deep in a query, so another thread listens."""
+def _on_interrupt(stop: Callable[[], None]) -> Generator[None]:
+    """Python's handlers cannot run while the main thread is deep in a query, so another thread listens."""
     receiver, sender = socket.socketpair()
 
     def listen() -> None:
         while signals := receiver.recv(64):
-            if signal.SIGINT in signals:
+            if signal.SIGINT in signals or signal.SIGTERM in signals:
                 stop()
 
     listener = threading.Thread(target=listen, daemon=True)

@@ -1,7 +1,6 @@
 """An opened input: its summaries, the record of how it was read, and its rows without some sources."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,17 +21,6 @@ from tamis._core.tables import SAMPLE_ROWS, Counts, Moments, Rows
 from tamis._frames import Frame
 
 Summary = TypeVar("Summary", Counts, Moments, Rows)
-
-
-@dataclass(frozen=True)
-class Arrays:
-    """The usable rows. What was not named is None."""
-
-    sources: Labels
-    numbers: Floats | None
-    labels: Labels | None
-    counts: Floats | None
-    strata: Labels | None
 
 
 class FileTable:
@@ -124,13 +112,10 @@ class Dataset:
         )
         self.table = FileTable(frame, self._spelling)
 
-    def arrays(self) -> Arrays:
+    def edges(self) -> tuple[Labels, Labels]:
+        """Each usable row's source, and its label, which is "" if the row states a node alone."""
         rows = self.table.rows()
-        cells, numbers, labels = rows.cells, rows.values, None
-        if rows.categories is not None:
-            numbers, labels = rows.values[:, :-1], rows.categories[rows.values[:, -1].astype(int)]
-        strata = None if cells.strata is None else cells.strata[cells.stratum[rows.cell]]
-        return Arrays(cells.ids[rows.source], numbers if numbers.size else None, labels, rows.repeats, strata)
+        return rows.cells.ids[rows.source], np.asarray(rows.categories)[rows.values[:, 0]]
 
     def record(self) -> dict[str, Any]:
         """How the input was read. The rows are known once a summary has been taken."""

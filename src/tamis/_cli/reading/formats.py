@@ -9,6 +9,7 @@ from tamis._cli.reading.delimited import Delimited
 from tamis._cli.reading.json_lines import JsonLines
 from tamis._cli.reading.options import Options
 from tamis._cli.reading.parquet import Parquet
+from tamis._cli.reading.rows import RowFiles
 from tamis._cli.reading.spelling import quoted
 from tamis._cli.reading.streams import first_bytes, is_packed
 from tamis._core.errors import InputError
@@ -23,6 +24,10 @@ _READ = {
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": "is an old or password-protected workbook. Save it as plain xlsx or CSV.",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "is compressed, but not with gzip. Unpack it first.",
+    rb"ARROW1|SQLite format|\$FL[23]@|<stata_dta>": "is Arrow, SQLite, SPSS or Stata. Export it as CSV.",
+    rb"(?i)"
+    + _BEFORE_TEXT
+    + rb"<(!doctype|html|table|\?xml)": "is a web page or XML. Save it as xlsx or CSV.",
     _BEFORE_TEXT + rb"\[[\s\0]*\{": "is a JSON array. Write one object on each line, as jq -c '.[]' does.",
 }
 
@@ -33,11 +38,15 @@ def open_files(paths: Sequence[Path], columns: Sequence[Column], options: Option
         examples = ", ".join(f"{quoted(path.name)} is {kind}" for kind, path in kinds.items())
         raise InputError(f"The files have different formats: {examples}. Narrow the glob to one format.")
     (kind,) = kinds
+    if kind == "Parquet":
+        return Parquet(paths, columns)
     if kind == "xlsx":
         from tamis._cli.reading.workbook import Workbook  # openpyxl is slow to import
 
-        return Workbook(paths, columns, options)
-    return {"Parquet": Parquet, "JSON Lines": JsonLines, "CSV": Delimited}[kind](paths, columns, options)
+        reader = Workbook
+    else:
+        reader = JsonLines if kind == "JSON Lines" else Delimited
+    return RowFiles([reader(path, columns, options) for path in paths], columns)
 
 
 def _kind(path: Path) -> str:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -68,7 +68,7 @@ def find_header(rows: Iterable[Sequence[Any]], wanted: Sequence[str]) -> Header:
         names = [text_of(cell) for cell in row]
         if len(names) > limits.COLUMNS:
             return Header(number, names, list(wanted))
-        present = set(map(folded, names))
+        present = set(map(folded, set(names)))
         header = Header(number, names, [name for name in wanted if not _is_among(name, names, present)])
         if not header.missing:
             return header
@@ -77,15 +77,9 @@ def find_header(rows: Iterable[Sequence[Any]], wanted: Sequence[str]) -> Header:
     return best
 
 
-def same_headers(headers: Mapping[Path, list[str]]) -> None:
-    """Several files can be written as one only if their rows line up."""
-    (first, expected), *others = headers.items()
-    for path, names in others:
-        if list(map(folded, names)) != list(map(folded, expected)):
-            raise InputError(
-                f"{quoted(first.name)} and {quoted(path.name)} are laid out differently, so --cleaned cannot "
-                "join them. Give them the same columns and delimiter, or filter them with the --audit file."
-            )
+def is_repeat(cells: Sequence[Any], names: Sequence[str]) -> bool:
+    """Whether cells repeat their columns' lower-case names, as in files that were joined end to end."""
+    return text_of(cells[0]).lower() == names[0] and [text_of(cell).lower() for cell in cells] == names
 
 
 def _is_among(name: str, names: list[str], present: set[str]) -> bool:

@@ -1,4 +1,4 @@
-"""JSON Lines: one object to a line. As with CSV, DuckDB reads regular UTF-8 and Python takes the rest."""
+"""JSON Lines: one object to a line."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,41 +9,38 @@ from typing import Any
 import duckdb
 from duckdb import DuckDBPyRelation
 
-from tamis._cli.reading import limits, numerals, streams
-from tamis._cli.reading.columns import Column, Unwanted
+from tamis._cli.reading import limits, streams
+from tamis._cli.reading.columns import Column
 from tamis._cli.reading.header import find_header
 from tamis._cli.reading.options import Options
-from tamis._cli.reading.spelling import folded, quoted, text_of
-from tamis._cli.reading.stage import Stage
+from tamis._cli.reading.rows import Record, RowFile, Writer
+from tamis._cli.reading.spelling import folded, quoted
 from tamis._core.errors import InputError
 
 
-class _File:
+class JsonLines(RowFile):
     def __init__(self, path: Path, columns: Sequence[Column], options: Options) -> None:
         self.path, self._columns = path, columns
-        self.encoding = streams.encoding_of(path, options.encoding)
-        head = [record for _, _, record in islice(self.records(), limits.ROWS_ABOVE_HEADER)]
-        keys = list(dict.fromkeys(key for record in head for key in record))
+        self._encoding = streams.encoding_of(path, options.encoding)
+        self.about = {"format": "jsonl", "encoding": self._encoding}
+        head = islice(self._objects(), limits.ROWS_ABOVE_HEADER)
+        keys = list(dict.fromkeys(key for _, _, entries in head for key in entries))
         wanted = [column.name for column in columns]
-        at = find_header([keys], wanted).positions(wanted, path)
-        self.keys = {column.role: keys[i] for column, i in zip(columns, at, strict=True)}
+        self._keys = [keys[i] for i in find_header([keys], wanted).positions(wanted, path)]
         self._alike = len(set(map(folded, keys))) < len(keys)  # DuckDB cannot tell "x" from "X"
 
-    def stage(self, stage: Stage) -> None:
-        if self.encoding == "utf-8" and not self._alike:
-            try:
-                return stage.add(self._regular(stage.db))
-            except duckdb.InvalidInputException:
-                pass  # the reader below copes, or says where the file is broken
-        return stage.add_rows(
-            [numerals.as_text(record.get(self.keys[column.role]), column) for column in self._columns]
-            for _, line, record in self.records()
-            if line.strip()
-        )
+    def records(self) -> Iterator[Record]:
+        for number, line, entries in self._objects():
+            yield number, line, [self._cell(number, entries, key) for key in self._keys if line.strip()]
 
-    def _regular(self, db: duckdb.DuckDBPyConnection) -> DuckDBPyRelation:
-        keys = list(dict.fromkeys(self.keys.values()))
-        records = db.read_json(
+    def create(self, path: Path, files: Sequence[RowFile]) -> Writer:
+        return streams.create_text(path, [file.about["encoding"] for file in files])
+
+    def shortcut(self, db: duckdb.DuckDBPyConnection) -> DuckDBPyRelation | None:
+        if self._encoding != "utf-8" or self._alike:
+            return None
+        keys = list(dict.fromkeys(self._keys))
+        objects = db.read_json(
             streams.literal(self.path),
             columns=dict.fromkeys(keys, "JSON"),
             format="newline_delimited",
@@ -52,24 +49,29 @@ class _File:
             maximum_object_size=limits.LINE_BYTES,
             hive_partitioning=False,
         )
-        parts = []
-        for column in self._columns:
-            value = f"#{keys.index(self.keys[column.role]) + 1}"
-            text = f"{value}::VARCHAR"
-            number = f"{text} || 'e0'" if column.is_number else rf"regexp_replace({text}, '\.0$', '')"
-            is_decimal = f"TRY_CAST({text} AS DOUBLE) IS NOT NULL AND NOT regexp_matches({text}, '[a-zA-Z]')"
-            parts.append(f"CASE WHEN {is_decimal} THEN {number} ELSE {value} ->> '$' END AS {column.role}")
-        return records.project(", ".join(parts))
+        values = [f"#{keys.index(key) + 1}" for key in self._keys]
+        return objects.project(", ".join(map(_as_text, values, self._columns)))
 
-    def records(self) -> Iterator[tuple[int, str, dict[str, Any]]]:
-        for number, line in enumerate(streams.lines(self.path, self.encoding), start=1):
+    def _objects(self) -> Iterator[tuple[int, str, dict[str, Any]]]:
+        for number, marked in enumerate(streams.lines(self.path, self._encoding), start=1):
+            line = marked.removeprefix(streams.BOM)
             try:
-                record = json.loads(line.removeprefix(streams.BOM).strip() or "{}", object_pairs_hook=_once)
+                entries = json.loads(line.strip() or "{}", object_pairs_hook=_once)
             except (ValueError, RecursionError) as error:
                 raise self._broken(number, line, getattr(error, "msg", str(error))) from None
-            if not isinstance(record, dict):
+            if not isinstance(entries, dict):
                 raise self._broken(number, line, "it is another kind of value")
-            yield number, line, record
+            yield number, line, entries
+
+    def _cell(self, number: int, entries: dict[str, Any], key: str) -> Any:
+        value = entries.get(key)
+        if isinstance(value, list | dict):
+            raise InputError(
+                f"{quoted(key)} holds a list or an object on line {number:,} of {quoted(self.path.name)}. "
+                "Write one row on each line, with one value for each key."
+            )
+        # JSON can spell half of a surrogate pair, which no encoding can hold.
+        return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
     def _broken(self, number: int, line: str, cause: str) -> InputError:
         return InputError(
@@ -78,33 +80,21 @@ class _File:
         )
 
 
-class JsonLines:
-    def __init__(self, paths: Sequence[Path], columns: Sequence[Column], options: Options) -> None:
-        self._files = [_File(path, columns, options) for path in paths]
-
-    def about(self) -> list[dict[str, Any]]:
-        return [{"format": "jsonl", "encoding": file.encoding} for file in self._files]
-
-    def relation(self, stage: Stage) -> DuckDBPyRelation:
-        for file in self._files:
-            file.stage(stage)
-        return stage.relation()
-
-    def locate(self, column: Column) -> Iterator[tuple[Path, int, str]]:
-        for file in self._files:
-            key = file.keys[column.role]
-            yield from ((file.path, row, text_of(record.get(key))) for row, _, record in file.records())
-
-    def write_without(self, roles: Sequence[str], unwanted: Unwanted, path: Path) -> None:
-        with streams.create_text(path, [file.encoding for file in self._files]) as write:
-            for file in self._files:
-                for _, line, record in file.records():
-                    if not any(unwanted(record.get(file.keys[role])) for role in roles):
-                        write(line.removeprefix(streams.BOM))
+def _as_text(value: str, column: Column) -> str:
+    """`numerals.as_text` in SQL."""
+    text = f"{value}::VARCHAR"
+    number = f"TRY_CAST({text} AS DOUBLE)"
+    if column.is_number:
+        fraction = f"CASE WHEN regexp_matches({text}, '[a-zA-Z]') THEN {text} ELSE {text} || 'e0' END"
+    else:
+        fraction = rf"nullif(regexp_replace({number}::VARCHAR, '\.0$', ''), 'nan')"
+    return f"""CASE WHEN starts_with({text}, '[') OR starts_with({text}, '{{') THEN error('')
+        WHEN {number} IS NOT NULL AND regexp_matches({text}, '[^0-9-]') THEN {fraction}
+        ELSE {value} ->> '$' END AS {column.role}"""
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
         raise ValueError("a key is repeated")
-    return record
+    return entries

@@ -19,9 +19,14 @@ _BLANKS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 _TYPESET, _PLAIN = "−\u00a0\u202f\u2009\u3000\t\r\n－＋．０１２３４５６７８９’", "-       -+.0123456789''"
 _MARKS = {".": "point", ",": "comma"}
 
+# Says, for a message, where a column holds a text.
+Where = Callable[[Column, str], str]
+
 
 def as_text(value: Any, column: Column) -> str:
-    """Text for a cell that has a type. An exponent exempts a stored number from the decimal mark."""
+    """Text for a cell that may have a type. An exponent exempts a stored number from the decimal mark."""
+    if isinstance(value, str):
+        return value
     return f"{value:.17e}" if column.is_number and isinstance(value, float) else text_of(value)
 
 
@@ -61,16 +66,27 @@ def parse(
     options: Options,
     *,
     delimiter: str | None,
-    where: Callable[[Column, str], str],
+    where: Where,
 ) -> tuple[DuckDBPyRelation, str | None]:
     """One column for each role, with numbers as numbers, and the decimal mark if any was text."""
     written = [column for column in columns if f"{column.role}_text" in cells.columns]
-    if not written:
-        return cells, None
-    doubts = " OR ".join(f"{column.role}_text IS NOT NULL" for column in written)
-    if options.decimal != "," and not options.blank and not cells.filter(doubts).limit(1).fetchall():
-        return cells.project(", ".join(column.role for column in columns)), "."
     cells = _with_blanks(cells, options.blank)
+    parts = {column.role: column.role for column in columns}
+    if options.blank:
+        types = dict(zip(cells.columns, cells.types, strict=True))
+        parts |= {c.role: _stored(c.role, types[c.role].id) for c in columns if c.is_number}
+    mark = "." if written else None
+    doubts = " OR ".join(f"{column.role}_text IS NOT NULL" for column in written)
+    if written and (options.decimal == "," or options.blank or cells.filter(doubts).limit(1).fetchall()):
+        mark = _checked_mark(cells, written, options.decimal, delimiter, where)
+        parts |= {c.role: _number(c.role, mark, coded=bool(options.blank)) for c in written}
+    return cells.project(", ".join(f"{part} AS {role}" for role, part in parts.items())), mark
+
+
+def _checked_mark(
+    cells: DuckDBPyRelation, written: list[Column], given: str | None, delimiter: str | None, where: Where
+) -> str:
+    """The decimal mark, once every cell is known to be a number under it."""
     examples = [example for column in written for example in _examples(cells, column)]
     for example in examples:
         if not example.marks:
@@ -78,23 +94,17 @@ def parse(
                 f"{quoted(example.text)} {where(example.column, example.text)} is not a number. Correct it, "
                 f"or leave such cells out with --blank {quoted(example.text)}."
             )
-    mark = options.decimal or _decimal_mark(examples, delimiter, where)
+    mark = given or _decimal_mark(examples, delimiter, where)
     for example in examples:
         if mark not in example.marks:
             raise InputError(
                 f"{quoted(example.text)} {where(example.column, example.text)} is not a number with a "
                 f"decimal {_MARKS[mark]}. Write all numbers in one way, and give --decimal if need be."
             )
-    coded = bool(options.blank)
-    parts = [
-        _number(column.role, mark, coded=coded) if column in written else column.role for column in columns
-    ]
-    return cells.project(", ".join(parts)), mark
+    return mark
 
 
-def _decimal_mark(
-    examples: list[_Example], delimiter: str | None, where: Callable[[Column, str], str]
-) -> str:
+def _decimal_mark(examples: list[_Example], delimiter: str | None, where: Where) -> str:
     shown = {example.marks for example in examples if len(example.marks) == 1}
     if shown:
         return max(shown)
@@ -156,10 +166,17 @@ def _number(x: str, mark: str, *, coded: bool) -> str:
     value = f"coalesce(TRY_CAST({plain} AS DOUBLE), TRY_CAST({plain} AS BOOLEAN)::DOUBLE)"
     number = f"CASE WHEN {_is_blank(x)} THEN NULL WHEN {x}_text IS NULL THEN {x} ELSE {value} END"
     if not coded:
-        return f"{number} AS {x}"
+        return number
     code = f"coalesce(TRY_CAST(word AS DOUBLE), TRY_CAST({_plain('word', mark)} AS DOUBLE))"
     is_code = f"list_contains(list_transform(blanks, lambda word: {code}), {number})"
-    return f"CASE WHEN {is_code} THEN NULL ELSE {number} END AS {x}"
+    return f"CASE WHEN {is_code} THEN NULL ELSE {number} END"
+
+
+def _stored(x: str, kind: str) -> str:
+    """A stored number, unless it is a code for "missing". In 32 bits, -99.9 is another number than in 64."""
+    precision = "FLOAT" if kind == "float" else "DOUBLE"
+    is_code = f"list_contains(TRY_CAST(blanks AS {precision}[]), {x}::{precision})"
+    return f"CASE WHEN {is_code} THEN NULL ELSE {x} END"
 
 
 def _plain(text: str, mark: str) -> str:

@@ -19,7 +19,8 @@ class Options:
     decimal
         The decimal mark, when the numbers do not show it.
     blank
-        A word that stands for a missing number, besides NA and its like. May be repeated.
+        A word or code for a missing number or category. Among numbers, NA and its like are known. May be
+        repeated.
     case
         Keep apart, or fold together, ids or categories that differ only in letter case.
     totals

@@ -1,6 +1,5 @@
 """Parquet, which is read where it lies: each summary is one pass over the named columns."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ from duckdb import DuckDBPyRelation
 from tamis._cli.reading import numerals
 from tamis._cli.reading.columns import Column, Unwanted
 from tamis._cli.reading.header import find_header
-from tamis._cli.reading.options import Options
 from tamis._cli.reading.spelling import quoted, text_of
 from tamis._cli.reading.stage import Stage
 from tamis._cli.reading.streams import literal
@@ -19,15 +17,12 @@ from tamis._core.errors import InputError
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
 _NUMBERS = {*_INTEGERS, "hugeint", "float", "double", "decimal", "boolean"}
 _NESTED = {"list", "array", "struct", "map", "union", "variant"}
-_NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 _SEARCHED_ROWS = 1_000_000  # past these a message names the cell but not its row
 
 
 class Parquet:
-    def __init__(self, paths: Sequence[Path], columns: Sequence[Column], options: Options) -> None:
+    def __init__(self, paths: Sequence[Path], columns: Sequence[Column]) -> None:
         self._paths, self._columns = paths, columns
-        codes = [float(word) for word in options.blank if _NUMBER.fullmatch(word)]
-        self._codes = ", ".join(f"{code:.17e}" for code in codes)
 
     def about(self) -> list[dict[str, Any]]:
         return [{"format": "parquet"}]
@@ -35,8 +30,8 @@ class Parquet:
     def relation(self, stage: Stage) -> DuckDBPyRelation:
         self._db, wanted = stage.db, [column.name for column in self._columns]
         # Folders such as site=7 are read as columns only if a named column is nowhere else.
-        self._hive = False
-        self._hive = bool(find_header([self._read(self._paths[:1]).columns], wanted).missing)
+        stored = self._db.read_parquet(literal(self._paths[0]), hive_partitioning=False).columns
+        self._hive = bool(find_header([stored], wanted).missing)
         for path in self._paths:  # or a file that lacks a column would pass for a file of blanks
             self._positions(self._read([path]), path)
         return numerals.split(self._named(self._paths), self._columns)
@@ -94,16 +89,16 @@ class Parquet:
                     f"Column {quoted(column.name)} has the type {kind}, and tamis needs one "
                     f"{'number' if column.is_number else 'value'} in each cell. Convert it, or name another."
                 )
-            if not column.is_number:
-                cell = _key(cell, kind)
-            elif kind in _NUMBERS and self._codes:
-                cell = f"CASE WHEN {cell}::DOUBLE NOT IN ({self._codes}) THEN {cell} END"
-            parts.append(f"{cell} AS {column.role}")
+            parts.append(f"{cell if column.is_number else _key(cell, kind)} AS {column.role}")
         return relation.project(", ".join(parts))
 
 
 def _key(cell: str, kind: str) -> str:
     """Plain types are grouped as they are, which is quicker, and become text in the summaries."""
-    return (
-        cell if kind in {*_INTEGERS, "double", "varchar", "date", "timestamp", "blob"} else f"{cell}::VARCHAR"
-    )
+    if kind in {*_INTEGERS, "double", "varchar", "date", "timestamp"}:
+        return cell
+    if kind == "float":
+        return f"{cell}::VARCHAR::DOUBLE"  # 0.1 stays 0.1, and NaN stays missing
+    if kind == "blob":
+        return f"coalesce(try(decode({cell})), {cell}::VARCHAR)"  # older writers store text so
+    return f"{cell}::VARCHAR"

@@ -11,12 +11,13 @@ from tamis._core.errors import InputError
 from tamis._frames import LeftOut
 
 # Besides white space: the padding of fixed-width exports, and marks that take no room.
-_PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
+PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
 _TOTAL = re.compile(
     r"((.+ |sub-?)?totals?( général| general)?|totale|totaal|sum|summe|gesamt(ergebnis)?"
     r"|average|mean|overall)( \(.*\))?:?",
     re.IGNORECASE,
 )
+_CODE = re.compile(r"-?\d+(\.\d+)?")
 _QUOTED_CHARACTERS = 60
 
 
@@ -24,15 +25,13 @@ def text_of(value: Any) -> str:
     """A cell as its writer saw it, less surrounding spaces, and with one encoding of each accent."""
     match value:
         case str():
-            return unicodedata.normalize("NFC", value.strip(_PADDING)).replace("\r\n", "\n")
+            return unicodedata.normalize("NFC", value.strip(PADDING)).replace("\r\n", "\n")
         case None:
             return ""
         case bool():
             return str(value).lower()
         case float():
             return "" if value != value else repr(value).removesuffix(".0")
-        case bytes():
-            return text_of(value.decode(errors="backslashreplace"))
         case datetime() if value.time() == time():
             return str(value.date())
     return str(value)
@@ -57,12 +56,18 @@ def is_total(name: str) -> bool:
     return _TOTAL.fullmatch(name) is not None
 
 
+def _value_of(text: str) -> str | float:
+    """What a word for "missing" is matched by, so that -99 covers -99.0."""
+    return float(text) if _CODE.fullmatch(text) else folded(text)
+
+
 class Spelling:
     """Names the distinct values of a key column, so that no check costs a pass over the rows."""
 
     def __init__(self, columns: Mapping[str, str], options: Options, *, edges: bool) -> None:
         self._columns, self._options, self._edges = columns, options, edges
         self._first: dict[tuple[str, str], str] = {}
+        self._blanks = set(map(_value_of, () if edges else options.blank))
         self.summed_labels: set[str] = set()
 
     def __call__(self, role: str, values: Iterable[Any]) -> list[str | LeftOut | None]:
@@ -79,6 +84,8 @@ class Spelling:
     def _name(self, role: str, text: str) -> str | LeftOut | None:
         if not text:
             return "" if self._edges and role == "label" else None
+        if role == "label" and self._blanks and _value_of(text) in self._blanks:
+            return None
         summed = is_total(text) if role == "source" else role == "label" and text in self.summed_labels
         if summed and self._options.totals == "drop":
             return LeftOut("totals row")

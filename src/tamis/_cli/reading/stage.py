@@ -48,7 +48,7 @@ class Stage:
         numerals.split(cells, self._columns).write_parquet(str(part))
         self._parts.append(literal(part))
 
-    def add_rows(self, rows: Iterable[Sequence[str]]) -> None:
+    def add_rows(self, rows: Iterable[Iterable[str]]) -> None:
         """Keep rows that have a text for each role."""
         path = self._scratch / "rows.csv"
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:

@@ -18,7 +18,7 @@ from tamis._core.errors import InputError
 
 STANDARD_INPUT = "standard input"
 BOM = "\ufeff"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference: the last accepts almost any bytes
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SAMPLE_BYTES = 2**25  # more than most spreadsheet exports; a wrong guess is reported when it fails
 
 
@@ -74,14 +74,14 @@ def encoding_of(path: Path, given: str | None) -> str:
     if len(sample) == _SAMPLE_BYTES:
         sample = sample[: sample.rfind(b"\n") + 1]
         sample += b"\0" * (len(sample) % 2)  # completes a line end in UTF-16
-    # Tables are not prose, so the library's measure of "mess" neither rules an encoding out nor ranks it.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=float("inf"))
-    if not matches:
+    # Tables are not prose, so no chunk is judged for "mess": the first encoding that decodes it all wins.
+    matches = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    if (match := matches.best()) is None:
         raise InputError(
             f"{quoted(path.name)} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with "
             "--encoding."
         )
-    return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
+    return codecs.lookup(match.encoding).name
 
 
 def lines(path: Path, encoding: str) -> Iterator[str]:

@@ -2,28 +2,27 @@
 
 import warnings
 import zipfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import openpyxl
-from duckdb import DuckDBPyRelation
 from openpyxl.cell import WriteOnlyCell
 
-from tamis._cli.reading import limits, numerals
-from tamis._cli.reading.columns import Column, Unwanted
-from tamis._cli.reading.header import find_header, same_headers
+from tamis._cli.reading import limits
+from tamis._cli.reading.columns import Column
+from tamis._cli.reading.header import find_header, is_repeat
 from tamis._cli.reading.options import Options
+from tamis._cli.reading.rows import Record, RowFile
 from tamis._cli.reading.spelling import folded, listed, quoted, text_of
-from tamis._cli.reading.stage import Stage
 from tamis._core.errors import InputError
 
 # What openpyxl lets through from a damaged or foreign archive. XML errors are SyntaxErrors.
 _DAMAGE = (zipfile.BadZipFile, OSError, LookupError, SyntaxError, TypeError, ValueError)
 
 
-class _File:
+class Workbook(RowFile):
     def __init__(self, path: Path, columns: Sequence[Column], options: Options) -> None:
         self.path = path
         wanted = [column.name for column in columns]
@@ -36,55 +35,25 @@ class _File:
                 f"Several sheets of {quoted(path.name)} have these columns: {listed(complete)}. "
                 "Choose one with --sheet."
             )
-        self.sheet = max(headers, key=lambda title: headers[title].merit)
-        self.header = headers[self.sheet]
-        self.at = dict(zip((c.role for c in columns), self.header.positions(wanted, path), strict=True))
+        self._sheet, header = max(headers.items(), key=lambda found: found[1].merit)
+        self._at = header.positions(wanted, path)
+        self.header_row, self.layout = header.row, header.names
+        self.about = {"format": "xlsx", "sheet": self._sheet, "header_row": header.row}
 
-    def records(self) -> Iterator[tuple[int, Sequence[Any], dict[str, Any]]]:
-        """Each row's number, its cells, and its value for each role if it is a row of data."""
-        names = self.header.names
+    def records(self) -> Iterator[Record]:
+        names = [self.layout[i].lower() for i in self._at]
         with _opened(self.path) as book:
-            for number, cells in enumerate(_rows(book[self.sheet], values_only=False), start=1):
-                values = {role: cells[i].value if i < len(cells) else None for role, i in self.at.items()}
-                is_data = (
-                    number > self.header.row
-                    and any(text_of(cell.value) for cell in cells)
-                    and any(text_of(values[role]) != names[i] for role, i in self.at.items())
-                )
-                yield number, cells, values if is_data else {}
+            for number, cells in enumerate(_rows(book[self._sheet], values_only=False), start=1):
+                named = [cells[i].value if i < len(cells) else None for i in self._at]
+                is_data = number > self.header_row and any(text_of(cell.value) for cell in cells)
+                yield number, cells, named if is_data and not is_repeat(named, names) else []
 
-
-class Workbook:
-    def __init__(self, paths: Sequence[Path], columns: Sequence[Column], options: Options) -> None:
-        self._columns = columns
-        self._files = [_File(path, columns, options) for path in paths]
-
-    def about(self) -> list[dict[str, Any]]:
-        return [{"format": "xlsx", "sheet": f.sheet, "header_row": f.header.row} for f in self._files]
-
-    def relation(self, stage: Stage) -> DuckDBPyRelation:
-        stage.add_rows(
-            [numerals.as_text(values[column.role], column) for column in self._columns]
-            for file in self._files
-            for _, _, values in file.records()
-            if values
-        )
-        return stage.relation()
-
-    def locate(self, column: Column) -> Iterator[tuple[Path, int, str]]:
-        for file in self._files:
-            yield from ((file.path, row, text_of(v[column.role])) for row, _, v in file.records() if v)
-
-    def write_without(self, roles: Sequence[str], unwanted: Unwanted, path: Path) -> None:
-        """Write the one sheet that was read, since any other may hold the sources that are to go."""
-        same_headers({file.path: file.header.names for file in self._files})
+    @contextmanager
+    def create(self, path: Path, files: Sequence[RowFile]) -> Generator[Callable[[Any], None]]:
+        """Only the sheet that was read, since any other may hold the sources that are to go."""
         book = openpyxl.Workbook(write_only=True)
-        sheet = book.create_sheet(self._files[0].sheet)
-        for file in self._files:
-            for row, cells, values in file.records():
-                is_extra_header = row <= file.header.row and file is not self._files[0]
-                if not (is_extra_header or (values and any(unwanted(values[r]) for r in roles))):
-                    sheet.append([_copy(cell, sheet) for cell in cells])
+        sheet = book.create_sheet(self._sheet)
+        yield lambda cells: sheet.append([_copy(cell, sheet) for cell in cells])
         book.save(path)
 
 
@@ -94,9 +63,8 @@ def _opened(path: Path) -> Generator[Any]:
         with path.open("rb") as file, warnings.catch_warnings():
             _check_size(file, path)
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            with closing(
-                openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            ) as book:
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            with closing(book):
                 yield book
     except InputError:
         raise
