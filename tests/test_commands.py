@@ -209,7 +209,7 @@ def test_drill_agrees_with_library(run, table, monkeypatch, words, make, X, y):
     monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 2)
     monkeypatch.setattr("tamis._methods.drill.N_REFINEMENTS", 0)
     record = run(f"drill {words} --share 0.1 --json")["drill"]
-    result = tamis.drill(make(), table[X], y and table[y], sources=table["site"], share=0.1)
+    result = make().drill(table[X], y and table[y], sources=table["site"], share=0.1)
     assert record["bloc"] == result.bloc.tolist()
     assert [t["bias"] for t in record["trials"]] == pytest.approx([t.bias for t in result.trials], abs=1e-4)
 
@@ -284,7 +284,6 @@ def test_degenerate_tables_give_every_output(run, tmp_path, line, rows):
         ("regress --features a,y --target y", "named twice"),
         ("regress --features a --target y --list --mixture", "Choose one"),
         ("regress --features a --target y --min-share 0.2", "--list or --mixture"),
-        ("regress --features a --target y --list --strata region", "one line"),
         ("classify --features a --target t", "tamis regress"),
         ("drill", "either --value"),
         ("drill --value t", "--numbers"),

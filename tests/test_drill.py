@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import tamis
 from tamis import InputError, RobustDistribution, RobustMean, RobustRegressor
 
 N_SOURCES, SIZE, NOISE = 30, 50, 3.0
@@ -27,7 +26,7 @@ def cases():
 
 @pytest.fixture(scope="module")
 def drills(cases):
-    return {kind: tamis.drill(*case, sources=SOURCES) for kind, case in cases.items()}
+    return {kind: model.drill(X, y, sources=SOURCES) for kind, (model, X, y) in cases.items()}
 
 
 def trials(result, attack):
@@ -65,7 +64,7 @@ def test_full_promotion_moves_every_other_answer_of_the_bloc(cases, drills):
 def test_row_order_and_source_names_make_no_difference(cases, drills, kind):
     rng, (model, X, _) = np.random.default_rng(1), cases[kind]
     order, names = rng.permutation(len(X)), rng.permutation(N_SOURCES)
-    again = tamis.drill(model, X[order], sources=names[SOURCES][order])
+    again = model.drill(X[order], sources=names[SOURCES][order])
     assert sorted(names[drills[kind].bloc]) == again.bloc.tolist()
     assert [t.bias for t in again.trials] == pytest.approx([t.bias for t in drills[kind].trials], abs=1e-6)
 
@@ -73,7 +72,7 @@ def test_row_order_and_source_names_make_no_difference(cases, drills, kind):
 def test_the_bloc_spares_sources_already_judged_and_the_data_is_untouched(cases):
     X = cases["numbers"][1] + 100.0 * (SOURCES[:, None] < 3)
     before, model = X.copy(), RobustMean(trusted=range(3, 9), exclude=[9, 10])
-    assert tamis.drill(model, X, sources=SOURCES, strata=SOURCES % 2).bloc.min() > 10
+    assert model.drill(X, sources=SOURCES, strata=SOURCES % 2).bloc.min() > 10
     assert np.array_equal(X, before)
     assert not hasattr(model, "audit_")
 
@@ -85,9 +84,8 @@ def test_the_bloc_spares_sources_already_judged_and_the_data_is_untouched(cases)
         (RobustDistribution(), ["a"] * len(SOURCES), {}, "two categories"),
         (RobustDistribution(), SOURCES % 2, {"share": 0.5}, "between 0 and 0.5"),
         (RobustDistribution(), ["a", "b"], {"sources": [1, 2]}, "no majority"),
-        (tamis.RobustTopK(), SOURCES, {}, "not a RobustTopK"),
     ],
 )
 def test_bad_input(model, X, options, message):
     with pytest.raises(InputError, match=message):
-        tamis.drill(model, X, **{"sources": SOURCES} | options)
+        model.drill(X, **{"sources": SOURCES} | options)

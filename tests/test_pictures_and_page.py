@@ -108,7 +108,7 @@ def test_curves_are_the_two_densities():
 
 def test_coefficients_are_named_and_carry_their_values():
     model = fitted("line")
-    ax = plot.estimate(model, axes(), names=["dose", "age"])
+    ax = plot.estimate(model, axes(), feature_names=["dose", "age"])
     assert [label.get_text() for label in ax.get_yticklabels()] == ["dose", "age", "(intercept)"]
     shown = np.reshape([float(text.get_text()) for text in ax.texts], (-1, 2)).T
     np.testing.assert_allclose(shown, [[*model.coef_, model.intercept_], model.pooled_], atol=0.005)
@@ -141,7 +141,7 @@ def test_a_wild_source_does_not_flatten_the_funnel():
 
 def test_drill_curves_are_the_trials(monkeypatch):
     monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 3)
-    result = tamis.drill(tamis.RobustDistribution(), ANSWERS, sources=SOURCES, share=0.1)
+    result = tamis.RobustDistribution().drill(ANSWERS, sources=SOURCES, share=0.1)
     (line,) = (line for line in plot.drill(result, axes()).lines if line.get_label() == "lean")
     assert line.get_xydata().tolist() == [[t.strength, t.bias] for t in result.trials if t.attack == "lean"]
     assert report.html(fitted("distribution"), drill=result).count("<svg") == 3
@@ -158,7 +158,7 @@ def test_a_pipeline_is_looked_into():
     ("call", "message"),
     [
         (lambda: plot.funnel(tamis.RobustMean()), "after its fit"),
-        (lambda: plot.estimate(fitted("line"), names=["one"]), "2 columns"),
+        (lambda: plot.estimate(fitted("line"), feature_names=["one"]), "2 columns"),
         (lambda: report.html(fitted("tree")), "Pass X="),
         (lambda: report.write(fitted("line"), "."), "a folder"),
     ],

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from tamis._estimators.covariance import RobustCovariance as RobustCovariance
     from tamis._estimators.density import RobustDensity as RobustDensity
     from tamis._estimators.distribution import RobustDistribution as RobustDistribution
-    from tamis._estimators.drill import drill as drill
     from tamis._estimators.graph import RobustEdgeProbability as RobustEdgeProbability
     from tamis._estimators.interval_classifier import IntervalClassifier as IntervalClassifier
     from tamis._estimators.lines import ListRegressor as ListRegressor
@@ -42,7 +41,6 @@ _HOMES = {
     "RobustSelection": "_estimators.selection",
     "RobustTopK": "_estimators.top",
     "Verdict": "_core.audit",
-    "drill": "_estimators.drill",
 }
 _MODULES = ("flower", "plot", "report", "simulate")
 

@@ -10,6 +10,7 @@ from tamis._answers.records import Curves, Entries, Lines
 from tamis._answers.text import some
 from tamis._core.arrays import Floats, Labels
 from tamis._core.fit import Fit
+from tamis._core.share_fit import ShareFit
 
 if TYPE_CHECKING:
     from tamis._methods.density import DensityFit
@@ -24,16 +25,15 @@ CURVE_POINTS = 256
 CURVE_REACH = 10  # widths of the estimate; pooled values that lie farther would squeeze it to a line
 
 
-def shares(fit: Fit, categories: Labels, title: str) -> Entries:
-    names = [str(category) for category in categories.tolist()]
-    return _as_shares(_entries(fit, title, "Value", names), fit)
+def shares(fit: ShareFit, title: str) -> Entries:
+    return _shares_of(fit, fit.counts.categories, title)
 
 
 def top(fit: "TopFit", title: str) -> Entries:
     kept, pooled = set(fit.items.tolist()), fit.pooled_items.tolist()
     fallen = [item for item in pooled if item not in kept]
     remarks = [f"Pooling every row would put these on the list: {some(fallen)}."] if fallen else []
-    return replace(shares(fit, fit.items, title), facts={"pooled_items": pooled}, remarks=remarks)
+    return replace(_shares_of(fit, fit.items, title), facts={"pooled_items": pooled}, remarks=remarks)
 
 
 def density(fit: "DensityFit", title: str) -> Entries:
@@ -132,6 +132,11 @@ def _entries(fit: Fit, title: str, heading: str, names: Sequence[str], part: Any
         interval=interval,
         hidden_bias=lambda share: flat(fit.hidden_bias(share)),
     )
+
+
+def _shares_of(fit: Fit, categories: Labels, title: str) -> Entries:
+    names = [str(category) for category in categories.tolist()]
+    return _as_shares(_entries(fit, title, "Value", names), fit)
 
 
 def _as_shares(answer: Entries, fit: Fit) -> Entries:

@@ -1,7 +1,7 @@
-"""The options that the commands share, and the job that a command line comes down to."""
+"""The options that the commands share."""
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 from cyclopts import Group, Parameter, Token, validators
 
 from tamis._cli.reading import Options
-from tamis._core.errors import InputError
 
 COLUMNS, MODEL, SOURCES, OUTPUT, READING = (
     Group(name, sort_key=place)
@@ -97,22 +96,4 @@ class Shared:
     reading: Reading = field(default_factory=Options)
 
 
-@dataclass(frozen=True)
-class Job:
-    """What to read, which analysis to run on it, and where the results go."""
-
-    analysis: str  # the name of a function in `analyses`
-    file: str
-    source: str
-    layout: Layout
-    shared: Shared
-    numbers: Sequence[str] = ()  # columns of numbers; a target comes last
-    label: str | None = None  # a column of text
-    settings: Mapping[str, Any] = field(default_factory=dict)  # the analysis's own
-    drill_share: float | None = None
-
-    def __post_init__(self) -> None:
-        named = [self.source, *self.numbers, *filter(None, [self.label, self.layout.count])]
-        if len(set(named)) < len(named):
-            twice = next(name for name in named if named.count(name) > 1)
-            raise InputError(f"Column {twice!r} is named twice. Give each column one part to play.")
+NO_LAYOUT, USUAL = Layout(), Shared()

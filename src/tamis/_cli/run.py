@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tamis._answers.records import Answer
-from tamis._cli import analyses, terminal
-from tamis._cli.options import Job
+from tamis._cli import terminal
+from tamis._cli.job import Analysis, Job
 from tamis._cli.outputs import check_formats, check_outputs, write_outputs
 from tamis._cli.progress import Progress
 from tamis._cli.reading import read
@@ -34,12 +34,12 @@ def run(job: Job, words: list[str]) -> None:
     }
     with (
         Progress("Reading") as progress,
-        read(job.file, **columns, edges=job.analysis == "graph", options=job.shared.reading) as data,
+        read(job.file, **columns, edges=job.edges, options=job.shared.reading) as data,
     ):
         check_outputs(outputs.files(), data.paths)
         check_formats(outputs, data.record()["format"])
         with progress.stage("Comparing sources", data.progress):
-            answer, drill = _analyse(getattr(analyses, job.analysis)(data, job, rules), job, progress)
+            answer, drill = _analyse(job.analyse(data, job, rules), job, progress)
         with progress.stage("Writing", data.progress):
             summary = Summary(
                 answer,
@@ -59,13 +59,13 @@ def run(job: Job, words: list[str]) -> None:
     terminal.emit(text)
 
 
-def _analyse(analysis: analyses.Analysis, job: Job, progress: Progress) -> tuple[Answer, Drill | None]:
-    if job.drill_share is None or analysis.planner is None:
+def _analyse(analysis: Analysis, job: Job, progress: Progress) -> tuple[Answer, Drill | None]:
+    if job.drill_share is None or analysis.attacks is None:
         return analysis.describe(analysis.method(analysis.table)), None
     table = analysis.table if isinstance(analysis.table, Counts) else analysis.table.rows()
     fit, done = analysis.method(table), [0.0]
     with progress.stage("Planting attacks", lambda: done[-1]):
-        drill = run_drill(table, fit, analysis.method, analysis.planner, job.drill_share, done.append)
+        drill = run_drill(table, fit, analysis.method, analysis.attacks, job.drill_share, done.append)
     return analysis.describe(fit), drill
 
 

@@ -5,13 +5,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.covariance import EmpiricalCovariance
 
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.arrays import Floats
-from tamis._core.audit import Audit
 from tamis._core.labels import MISSING, as_labels, locate
-from tamis._core.tables import Rows, Table, as_numbers
+from tamis._core.tables import Table, as_numbers
 from tamis._core.whitening import whitener
-from tamis._estimators.mean import VectorEstimator
-from tamis._methods.covariance import robust_covariance
+from tamis._estimators.bases.values import VectorEstimator
+from tamis._methods.covariance import CovarianceFit, robust_covariance
 
 
 class RobustCovariance(VectorEstimator):
@@ -57,13 +58,11 @@ class RobustCovariance(VectorEstimator):
 
     def mahalanobis(self, X: Any) -> Floats:
         """Squared distances from ``location_``, as in scikit-learn; NaN where an entry is not finite."""
-        self._fitted()
-        rows = self._features(X, reset=False)
+        rows = self._features(X)
         with np.errstate(over="ignore", invalid="ignore"):
             squares = np.square((rows - self.location_) @ self._root).sum(axis=1)
-        return np.where(
-            np.isfinite(rows).all(axis=1), np.nan_to_num(squares, nan=np.inf, posinf=np.inf), np.nan
-        )
+        squares[np.isnan(squares)] = np.inf  # overflows of both signs
+        return np.where(np.isfinite(rows).all(axis=1), squares, np.nan)
 
     def score(self, X: Any, y: None = None) -> float:
         """The mean log-likelihood of the complete rows under the fitted normal law."""
@@ -78,13 +77,12 @@ class RobustCovariance(VectorEstimator):
 
     error_norm = EmpiricalCovariance.error_norm
 
-    def _fit_table(self, table: Table) -> Self:
-        self._keep(fit := robust_covariance(table, self._rules(), self._names()))
-        self.location_, self.covariance_, self._root = fit.location, fit.estimate, whitener(fit.estimate)
+    def _fit_table(self, table: Table) -> CovarianceFit:
+        fit = robust_covariance(table, self._rules(), self._given_names())
+        self.location_, self.covariance_, self.pooled_ = fit.location, fit.estimate, fit.pooled
+        self._root = whitener(fit.estimate)
         self.precision_ = self._root @ self._root.T
-        for stale in ("dist_", "support_"):
-            vars(self).pop(stale, None)
-        return self
+        return fit
 
-    def _screen(self, fit: Any, rows: Rows) -> Audit:
-        return fit.screen(rows, self._rules())
+    def _describe(self, fit: CovarianceFit, names: list[str]) -> Answer:
+        return kinds.covariances(fit, names)

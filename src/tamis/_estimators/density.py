@@ -1,21 +1,22 @@
 """The estimator of a density."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import PPoly
 
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.arrays import Floats
-from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.tables import Table
-from tamis._estimators.column import ColumnEstimator
-from tamis._methods.density import DEGREE, robust_density
+from tamis._estimators.bases.values import NumberEstimator
+from tamis._methods.density import DEGREE, DensityFit, robust_density
 
 
 @dataclass(eq=False, repr=False)
-class RobustDensity(ColumnEstimator):
+class RobustDensity(NumberEstimator):
     """The density of a column of numbers that the good sources alone would give.
 
     It is a piecewise polynomial that picks its own pieces, and 0 beyond the trusted sources' values.
@@ -79,11 +80,11 @@ class RobustDensity(ColumnEstimator):
         fit = self._fitted()
         return fit.band(fit.grid if at is None else at, level)
 
-    def _fit_table(self, table: Table) -> Self:
-        self._keep(fit := robust_density(table, self._rules(), self.degree))
+    def _fit_table(self, table: Table) -> DensityFit:
+        fit = robust_density(table, self._rules(), self.degree)
         self.pooled_, self.grid_ = fit.pooled_density, fit.grid
         fit.density.cdf(fit.grid)  # finds the pieces now, so that no later call is slow
-        return self
+        return fit
 
-    def _screen_table(self, table: Table) -> Audit:
-        return self._fitted().screen(table, self._rules())
+    def _describe(self, fit: DensityFit, names: list[str]) -> Answer:
+        return kinds.density(fit, "Density")

@@ -1,18 +1,18 @@
 """The estimator of a distribution over categories."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
-from sklearn.utils import Tags
-
-from tamis._core.audit import Audit
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.tables import Counts
-from tamis._estimators.base import SourceEstimator, frame_table
-from tamis._methods.distribution import Ordered, robust_distribution
+from tamis._estimators.bases.drill import Drilled
+from tamis._estimators.bases.values import CategoryEstimator, NumberedCounts
+from tamis._methods import attacks
+from tamis._methods.distribution import DistributionFit, Ordered, robust_distribution
 
 
 @dataclass(eq=False, repr=False)
-class RobustDistribution(SourceEstimator):
+class RobustDistribution(Drilled, CategoryEstimator):
     """The distribution of a column of categories that the good sources alone would give.
 
     Parameters
@@ -38,34 +38,13 @@ class RobustDistribution(SourceEstimator):
 
     ordered: Ordered = "auto"
 
-    def fit(
-        self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None
-    ) -> Self:
-        """Fits one column of hashable values. ``counts`` repeats rows; ``strata`` groups like sources."""
-        rows = self._categories(self._column(X, reset=True), sources, counts, strata)
-        return self._fit_counts(rows.counts(), self.ordered)
+    _attacks = attacks.on_categories
 
-    def fit_counts(self, matrix: Any) -> Self:
-        """Fits a dense or sparse row per source and column per category, both numbered from 0."""
-        return self._fit_counts(Counts.from_matrix(matrix), False if self.ordered == "auto" else self.ordered)
+    def _fit_table(self, table: Counts) -> DistributionFit:
+        unordered = self.ordered == "auto" and isinstance(table, NumberedCounts)
+        fit = robust_distribution(table, self._rules(), False if unordered else self.ordered)
+        self.categories_, self.probabilities_, self.pooled_ = table.categories, fit.estimate, fit.pooled
+        return fit
 
-    def fit_frame(
-        self, frame: Any, *, source: str, value: str, count: str | None = None, strata: str | None = None
-    ) -> Self:
-        """Fits columns of a pandas, Polars, PyArrow, DuckDB or Spark frame. Only counts leave the engine."""
-        return self._fit_counts(frame_table(frame, source, [value], count, strata).counts(), self.ordered)
-
-    def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
-        """Audits new sources against this fit, which stays as it is."""
-        fit, rows = self._fitted(), self._categories(self._column(X, reset=False), sources, counts, strata)
-        return fit.screen(rows, self._rules())
-
-    def _fit_counts(self, counts: Counts, ordered: Ordered) -> Self:
-        self._keep(fit := robust_distribution(counts, self._rules(), ordered))
-        self.categories_, self.probabilities_ = counts.categories, fit.estimate
-        return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        return tags
+    def _describe(self, fit: DistributionFit, names: list[str]) -> Answer:
+        return kinds.shares(fit, "Distribution")

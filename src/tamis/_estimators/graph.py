@@ -1,16 +1,18 @@
 """The estimator of a graph's edge probability."""
 
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
 
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, encode
-from tamis._estimators.base import SourceEstimator
+from tamis._estimators.bases.sources import SourceEstimator
 from tamis._methods.graph.adjacency import Graph, from_matrix, from_positions, links_to
-from tamis._methods.graph.probability import robust_edge_probability
+from tamis._methods.graph.probability import GraphFit, robust_edge_probability
 
 
 class RobustEdgeProbability(SourceEstimator):
@@ -37,20 +39,24 @@ class RobustEdgeProbability(SourceEstimator):
     0.10 0.35 100
     """
 
-    __metadata_request__fit: ClassVar = {}
-
     def fit(self, X: Any, y: None = None) -> Self:
         """Fits a dense or sparse symmetric 0/1 matrix, or a NetworkX graph (weights and directions aside)."""
         graph = _from_networkx(X) if hasattr(X, "nodes") and hasattr(X, "edges") else from_matrix(X)
-        self._keep(fit := robust_edge_probability(graph, self._rules()))
-        self.probability_, self.pooled_ = float(fit.estimate), float(fit.pooled)
-        self.n_features_in_ = len(graph.nodes)
-        return self
+        with self._afresh(len(graph.nodes)):
+            return self._learn(graph)
 
     def screen(self, X: Any) -> Audit:
         """Audits new nodes by their links: a 0/1 row each, with a column per node of ``audit_.source``."""
         fit = self._fitted()
         return fit.screen(links_to(len(fit.audit), X), self._rules())
+
+    def _fit_table(self, table: Graph) -> GraphFit:
+        fit = robust_edge_probability(table, self._rules())
+        self.probability_, self.pooled_ = float(fit.estimate), float(fit.pooled)
+        return fit
+
+    def _describe(self, fit: GraphFit, names: list[str]) -> Answer:
+        return kinds.edges(fit)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

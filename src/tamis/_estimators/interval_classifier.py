@@ -1,23 +1,20 @@
-"""The best union of intervals on one feature, from the sources whose labels agree."""
+"""The classifier by intervals of one feature."""
 
-from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import ClassifierTags, Tags
-from sklearn.utils.validation import check_is_fitted
 
-from tamis._core.arrays import Floats, Labels, ratio
+from tamis._answers import classifiers
+from tamis._answers.records import Answer
+from tamis._core.arrays import Floats, Labels
 from tamis._core.errors import InputError
-from tamis._core.fit import Fit
-from tamis._core.rules import listed
-from tamis._core.tables import Rows
-from tamis._estimators.labelled import SourceClassifier, classes_of
-from tamis._estimators.labels.filter import LabelFilter
-from tamis._methods.labelling.best_intervals import best_intervals, inside
-from tamis._methods.labelling.joint import JointFilter
+from tamis._estimators.bases.arguments import one_column
+from tamis._estimators.bases.targets import SourceClassifier
+from tamis._estimators.labels.intervals import IntervalFit, robust_intervals
+from tamis._estimators.labels.table import Labelled
+from tamis._methods.labelling.best_intervals import inside
 
 
 @dataclass(eq=False, repr=False)
@@ -55,54 +52,29 @@ class IntervalClassifier(SourceClassifier):
 
     def predict(self, X: Any) -> Labels:
         """``classes_[1]`` inside the intervals, and ``classes_[0]`` outside."""
-        check_is_fitted(self)
-        x = self._matrix(X, reset=False)[:, 0]
+        x = self._matrix(X)[:, 0]
         if not np.isfinite(x).all():
             raise InputError("X holds NaN or infinity, which has no label. Leave those rows out.")
         return self.classes_[inside(self.intervals_, x).astype(np.intp)]
 
-    def _fit_rows(self, X: Floats, rows: Rows, named: Any = None) -> Self:
-        if not (isinstance(self.n_intervals, Integral) and self.n_intervals >= 1):
-            raise InputError(f"n_intervals must be a whole number, 1 or more, not {self.n_intervals!r}.")
-        classes, rules = classes_of(rows), self._rules()
-        if len(classes) > 2:
-            raise InputError(
-                f"Only binary classification is supported. The labels are {listed(classes)}: "
-                "merge them into two, or use FilteredClassifier."
-            )
-        if rules.identical:
-            self._filter = JointFilter.fit(X, rows, classes, rules)
-        else:
-            # Sources with other inputs stand apart jointly too, so that filter only names suspects.
-            lead = JointFilter.fit(X, rows, classes, replace(rules, trusted=None)).audit.trust
-            self._filter = LabelFilter.fit(X, rows, classes, rules, self._feature_names(), lead)
-        audit, x, positive = self._filter.audit, X[:, 0], rows.values[:, -1] == 1
-        weights = (audit.trust * ratio(rows.cells.capped, rows.cells.n_rows))[rows.source] * rows.multiplicity
-        self.intervals_, self.pooled_ = (
-            best_intervals(x, positive, w, self.n_intervals) for w in (weights, rows.multiplicity)
-        )
-        errors, pooled = (
-            ratio(
-                np.bincount(rows.source, rows.multiplicity * (inside(found, x) != positive), len(audit)),
-                rows.cells.n_rows,
-            )
-            for found in (self.intervals_, self.pooled_)
-        )
-        error = audit.weight @ errors
-        self._fit = Fit(error, audit.weight @ pooled, audit, (errors - error)[:, None])
-        self.classes_, self.audit_, self.error_ = classes, audit, float(error)
-        return self
+    def _fit_table(self, table: Labelled) -> IntervalFit:
+        if (width := table.X.shape[1]) != 1:
+            raise InputError(f"X must be one column, but has {width}. For more, use FilteredClassifier.")
+        fit = robust_intervals(table, self._rules(), self.n_intervals, self._names())
+        self.intervals_, self.pooled_ = fit.intervals, fit.pooled_intervals
+        self.classes_, self.error_ = fit.filter.classes, float(fit.estimate)
+        return fit
 
-    def _matrix(self, X: Any, *, reset: bool) -> Floats:
-        if sparse.issparse(X):
-            raise InputError("The feature must be one dense column, not sparse. Pass X.toarray().")
-        column = np.asarray(X)
-        X = self._features(column[:, None] if column.ndim == 1 else X, reset=reset)
-        if X.shape[1] != 1:
-            raise InputError(f"X must be one column, but has {X.shape[1]}. For more, use FilteredClassifier.")
-        return X
+    def _describe(self, fit: IntervalFit, names: list[str]) -> Answer:
+        return classifiers.intervals(fit, self.classes_, fit.intervals, fit.pooled_intervals)
+
+    def _matrix(self, X: Any, *, reset: bool = False) -> Floats:
+        if len(getattr(X, "shape", ())) != 2:
+            X = one_column(X, "X")[:, None]
+        return self._features(X, reset=reset)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags = ClassifierTags(multi_class=False)
+        tags.input_tags.allow_nan = False  # a fit leaves such rows out, but a prediction cannot
         return tags

@@ -1,65 +1,40 @@
 """The estimators of several lines."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.metrics import r2_score
-from sklearn.utils.metadata_routing import UNUSED
 
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.arrays import Floats, Ints
-from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.labels import locate
-from tamis._core.rules import Heterogeneity, Ids
-from tamis._core.tables import Rows
-from tamis._estimators.base import per_row
-from tamis._estimators.regression import SourceRegressor
+from tamis._core.tables import Rows, Table
+from tamis._estimators.bases.arguments import Provenance, per_row
+from tamis._estimators.bases.targets import SourceRegressor
 from tamis._methods.lines.several.fit import NO_LINE, LinesFit
 from tamis._methods.lines.several.methods import Init, MinShare, list_of_lines, mixture_of_lines
 
 
 @dataclass(eq=False, repr=False)
 class _LinesRegressor(SourceRegressor):
-    """What the list and the mixture share. ``min_share`` takes the place of ``max_bad_share``."""
-
-    __metadata_request__fit: ClassVar[dict[str, Any]] = {"strata": UNUSED}
+    """What the list and the mixture share."""
 
     min_share: MinShare = "auto"
     fit_intercept: bool = True
-    max_bad_share: float = field(default=0.5, init=False)  # not a setting here: no majority is assumed
 
-    def fit(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None) -> Self:
-        """Finds the lines. ``counts`` repeats rows."""
-        return self._fit_rows(self._numbers(self._with_target(X, y, reset=True), sources, counts, None))
+    def _prepared(self, table: Table) -> Rows:
+        return table.rows()
 
-    def fit_frame(
-        self, frame: Any, *, source: str, features: str | Sequence[str], target: str, count: str | None = None
-    ) -> Self:
-        """Fits named columns of a frame. Several lines need the rows, so these columns are collected."""
-        return self._fit_rows(self._frame(frame, source, features, target, count, None).rows())
-
-    def screen(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None) -> Audit:
-        """Flags new sources that follow none of the lines. The fit stays as it is."""
-        return self._fitted().screen(self._new_rows(X, y, sources, counts), self._rules())
-
-    def _fit_rows(self, rows: Rows) -> Self:
-        fit = self._fit = self._find(rows)
-        self.coefs_, self.intercepts_ = fit.estimate[:, :-1], fit.estimate[:, -1]
+    def _publish(self, fit: LinesFit) -> LinesFit:
+        self.coefs_, self.intercepts_, self.pooled_ = fit.estimate[:, :-1], fit.estimate[:, -1], fit.pooled
         self.shares_, self.scales_, self.assignments_ = fit.shares, fit.scales, fit.assigned
-        self.audit_, self.pooled_ = fit.audit, fit.pooled
-        return self
-
-    def _find(self, rows: Rows) -> LinesFit:
-        raise NotImplementedError
-
-    def _new_rows(self, X: Any, y: Any, sources: Any, counts: Any) -> Rows:
-        return self._numbers(self._with_target(X, y, reset=False), sources, counts, None)
+        return fit
 
     def _by_line(self, X: Any) -> Floats:
-        self._fitted()
-        return self._features(X, reset=False) @ self.coefs_.T + self.intercepts_
+        return self._features(X) @ self.coefs_.T + self.intercepts_
 
 
 class ListRegressor(_LinesRegressor):
@@ -70,6 +45,7 @@ class ListRegressor(_LinesRegressor):
     min_share : roughly the least share of the sources that are good; lines down to half of it are kept.
         ``"auto"`` is a tenth, or the least that the data can support.
     fit_intercept : whether the lines have intercepts.
+    max_bad_share : below 0.5, the most trust that may be removed from sources that follow no line.
     heterogeneity : ``"auto"`` merges lines that are slices of one cloud of sources; 0 keeps them apart.
     trusted, exclude : ids of sources whose line is kept and listed first, and of sources to leave out.
 
@@ -92,8 +68,8 @@ class ListRegressor(_LinesRegressor):
 
     def select(self, X: Any, y: Any) -> int:
         """The index of the line that a few trusted rows pick."""
-        fit, values = self._fitted(), self._with_target(X, y, reset=False)
-        return fit.select(self._numbers(values, np.zeros(len(values), dtype=int), None, None))
+        one_source = Provenance(sources=np.zeros(len(self._features(X)), dtype=int))
+        return self._fitted().select(self._read(X, y, one_source, reset=False))
 
     def predict(self, X: Any, *, line: int = 0) -> Floats:
         """One line's value at each row. The first is merely the most common, unless some are trusted."""
@@ -102,10 +78,14 @@ class ListRegressor(_LinesRegressor):
             raise InputError(f"line must be an index from 0 to {by_line.shape[1] - 1}, not {line!r}.")
         return by_line[:, line]
 
-    def _find(self, rows: Rows) -> LinesFit:
-        return list_of_lines(rows, self._rules(), self.min_share, self.fit_intercept)
+    def _fit_table(self, table: Rows) -> LinesFit:
+        return self._publish(list_of_lines(table, self._rules(), self.min_share, self.fit_intercept))
+
+    def _describe(self, fit: LinesFit, names: list[str]) -> Answer:
+        return kinds.lines(fit, names, "Candidate lines")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class MixtureRegressor(_LinesRegressor):
     """The lines of sources that each follow one of several, with as few as one or two rows to a source.
 
@@ -115,6 +95,7 @@ class MixtureRegressor(_LinesRegressor):
         kept. ``"auto"`` is a tenth, or the least that the data can support.
     fit_intercept : whether the lines have intercepts.
     init : how the search starts: ``"gradient"`` descends from the largest sources, ``"random"`` from any.
+    max_bad_share : below 0.5, the most trust that may be removed from sources that follow no line.
     heterogeneity : ``"auto"`` merges lines that are slices of one cloud of sources; 0 keeps them apart.
     trusted, exclude : ids of sources whose lines are kept and listed first, and of sources to leave out.
     random_state : seeds the choice of starting sources.
@@ -139,26 +120,12 @@ class MixtureRegressor(_LinesRegressor):
     __metadata_request__predict: ClassVar = {"sources": True}
     __metadata_request__score: ClassVar = {"sources": True}
 
-    def __init__(
-        self,
-        min_share: MinShare = "auto",
-        fit_intercept: bool = True,
-        *,
-        init: Init = "gradient",
-        heterogeneity: Heterogeneity = "auto",
-        trusted: Ids = None,
-        exclude: Ids = None,
-        random_state: int | None = 0,
-    ) -> None:
-        super().__init__(
-            min_share, fit_intercept, heterogeneity=heterogeneity, trusted=trusted, exclude=exclude
-        )
-        self.init = init
-        self.random_state = random_state
+    init: Init = "gradient"
+    random_state: int | None = 0
 
     def assign(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None) -> Ints:
         """The likeliest line of each source, old or new, sorted by id; -1 for one without usable rows."""
-        return self._fitted().assign(self._new_rows(X, y, sources, counts))
+        return self._fitted().assign(self._read(X, y, Provenance(sources, counts), reset=False))
 
     def predict(self, X: Any, *, sources: Any = None) -> Floats:
         """Each row's value on its source's line; for a source without one, the lines' mean by share."""
@@ -174,6 +141,9 @@ class MixtureRegressor(_LinesRegressor):
         """The R² of ``predict``, by source if ``sources`` are given."""
         return float(r2_score(y, self.predict(X, sources=sources), sample_weight=sample_weight))
 
-    def _find(self, rows: Rows) -> LinesFit:
+    def _fit_table(self, table: Rows) -> LinesFit:
         settings = self.min_share, self.fit_intercept, self.init, self.random_state
-        return mixture_of_lines(rows, self._rules(), *settings)
+        return self._publish(mixture_of_lines(table, self._rules(), *settings))
+
+    def _describe(self, fit: LinesFit, names: list[str]) -> Answer:
+        return kinds.lines(fit, names, "Mixture of lines")

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
-from tamis._core.audit import Audit
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.tables import Table
-from tamis._estimators.column import ColumnEstimator
-from tamis._methods.selection import robust_selection
+from tamis._estimators.bases.values import NumberEstimator
+from tamis._methods.selection import SelectionFit, robust_selection
 
 
 @dataclass(eq=False, repr=False)
-class RobustSelection(ColumnEstimator):
+class RobustSelection(NumberEstimator):
     """The candidate distribution that is nearest to what the good sources report.
 
     Parameters
@@ -38,10 +39,10 @@ class RobustSelection(ColumnEstimator):
 
     candidates: Sequence[Any]
 
-    def _fit_table(self, table: Table) -> Self:
-        self._keep(fit := robust_selection(table, self._rules(), self.candidates))
-        self.best_index_, self.distances_ = fit.best, fit.estimate
-        return self
+    def _fit_table(self, table: Table) -> SelectionFit:
+        fit = robust_selection(table, self._rules(), self.candidates)
+        self.best_index_, self.distances_, self.pooled_ = fit.best, fit.estimate, fit.pooled
+        return fit
 
-    def _screen_table(self, table: Table) -> Audit:
-        return self._fitted().screen(table, self._rules())
+    def _describe(self, fit: SelectionFit, names: list[str]) -> Answer:
+        return kinds.distances(fit)

@@ -1,18 +1,16 @@
 """The estimator of the most frequent items."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
-from sklearn.utils import Tags
-
-from tamis._core.audit import Audit
+from tamis._answers import kinds
+from tamis._answers.records import Answer
 from tamis._core.tables import Counts
-from tamis._estimators.base import SourceEstimator, frame_table
-from tamis._methods.top import robust_top
+from tamis._estimators.bases.values import CategoryEstimator
+from tamis._methods.top import TopFit, robust_top
 
 
 @dataclass(eq=False, repr=False)
-class RobustTopK(SourceEstimator):
+class RobustTopK(CategoryEstimator):
     """The items that the good sources alone report most often, out of any number of distinct ones.
 
     Parameters
@@ -37,35 +35,11 @@ class RobustTopK(SourceEstimator):
 
     k: int = 10
 
-    def fit(
-        self, X: Any, y: None = None, *, sources: Any = None, counts: Any = None, strata: Any = None
-    ) -> Self:
-        """Fits one column of hashable values. ``counts`` repeats rows; ``strata`` names the peers."""
-        return self._fit_counts(
-            self._categories(self._column(X, reset=True), sources, counts, strata).counts()
-        )
+    def _fit_table(self, table: Counts) -> TopFit:
+        fit = robust_top(table, self._rules(), self.k)
+        self.items_, self.probabilities_ = fit.items, fit.estimate
+        self.pooled_items_, self.pooled_ = fit.pooled_items, fit.pooled
+        return fit
 
-    def fit_counts(self, matrix: Any) -> Self:
-        """Fits a dense or sparse matrix with a row per source and a column per item, both numbered from 0."""
-        return self._fit_counts(Counts.from_matrix(matrix))
-
-    def fit_frame(
-        self, frame: Any, *, source: str, value: str, count: str | None = None, strata: str | None = None
-    ) -> Self:
-        """Fits named columns of a pandas, Polars, PyArrow, DuckDB or Spark frame, counted in its engine."""
-        return self._fit_counts(frame_table(frame, source, [value], count, strata).counts())
-
-    def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
-        """Audits new sources against this fit, which stays as it is."""
-        fit, rows = self._fitted(), self._categories(self._column(X, reset=False), sources, counts, strata)
-        return fit.screen(rows, self._rules())
-
-    def _fit_counts(self, counts: Counts) -> Self:
-        self._keep(fit := robust_top(counts, self._rules(), self.k))
-        self.items_, self.probabilities_, self.pooled_items_ = fit.items, fit.estimate, fit.pooled_items
-        return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        return tags
+    def _describe(self, fit: TopFit, names: list[str]) -> Answer:
+        return kinds.top(fit, "Most frequent items")

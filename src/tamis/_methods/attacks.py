@@ -38,6 +38,9 @@ class Plan:
     bias_unit: str
 
 
+Planner = Callable[[Any, Fit, Ints], Plan]  # from a table, its fit, and the sources that are to attack
+
+
 def on_categories(counts: Counts, fit: Fit, bloc: Ints) -> Plan:
     """The bloc's sources change a share of their answers."""
     common = np.argsort(-fit.estimate, kind="stable")[:MOST_TARGETS]

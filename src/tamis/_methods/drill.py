@@ -10,7 +10,7 @@ from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.tables import Counts, Rows
-from tamis._methods.attacks import Plan
+from tamis._methods.attacks import Plan, Planner
 
 N_STRENGTHS, N_REFINEMENTS = 7, 2  # with three attacks, a drill costs at most 27 more fits
 
@@ -57,7 +57,7 @@ def run_drill(
     table: Counts | Rows,
     fit: Fit,
     refit: Callable[[Any], Fit],
-    planner: Callable[[Any, Fit, Ints], Plan],
+    planner: Planner,
     share: float,
     on_progress: Callable[[float], None] = lambda share_done: None,
 ) -> Drill:

@@ -22,16 +22,16 @@ def estimate(
     ax: Axes | None = None,
     *,
     level: float = 0.95,
-    names: Sequence[str] | None = None,
+    feature_names: Sequence[str] | None = None,
     X: Any = None,
 ) -> Axes:
     """A fitted model's estimate, with its interval at ``level``, beside what pooling every row gives.
 
     Shares are drawn as bars and a density as a curve. Means, coefficients and lines get a row each, on its
-    own scale, since their units differ. ``names`` labels the columns of a model that was fitted on an array.
-    A `FilteredClassifier` that is not logistic is compared by its predictions for the rows ``X``.
+    own scale, since their units differ. ``feature_names`` labels the columns of a model that was fitted on an
+    array. A `FilteredClassifier` that is not logistic is compared by its predictions for the rows ``X``.
     """
-    answer, ax = answer_of(model, names, X), prepare(ax)
+    answer, ax = answer_of(model, feature_names, X), prepare(ax)
     low, high = answer.interval(level) if answer.interval else (answer.estimate, answer.estimate)
     if isinstance(answer, Lines):
         _lines(ax, answer, low, high)

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from tamis._answers.models import answer_of, fitted
+from tamis._answers.models import answer_of, unwrapped
 from tamis._methods.drill import Drill
 from tamis.report.files import draft_of
 from tamis.report.summary import Summary
@@ -18,7 +18,7 @@ def html(
     model: Any,
     *,
     title: str | None = None,
-    names: Sequence[str] | None = None,
+    feature_names: Sequence[str] | None = None,
     X: Any = None,
     level: float = 0.95,
     hidden_share: float = 0.1,
@@ -29,15 +29,15 @@ def html(
     Parameters
     ----------
     title : what was estimated.
-    names : the columns of a model that was fitted on an array.
+    feature_names : the columns of a model that was fitted on an array.
     X : for a `FilteredClassifier` that is not logistic, rows on which to compare its predictions.
     level : of the confidence intervals.
     hidden_share : the share of undetected bad sources whose effect is bounded.
-    drill : a result of `tamis.drill`, to include.
+    drill : a result of the estimator's ``drill``, to include.
     """
     from tamis.report.page import render
 
-    answer, estimator = answer_of(model, names, X), fitted(model)
+    answer, estimator = answer_of(model, feature_names, X), unwrapped(model)[0]
     rows = {"rows_used": int(answer.audit.n_rows.sum()), "rows_dropped": answer.audit.dropped}
     settings = estimator.get_params(deep=False) | {"level": level, "hidden_share": hidden_share}
     answer = replace(answer, title=title or answer.title)
