@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import tamis
 from tamis import InputError, plot, report, simulate
-from tamis._answers.text import numbers_to_within
+from tamis._answers.figures import numbers_to_within
 
 RNG = np.random.default_rng(0)
 SOURCES = np.repeat(np.arange(40), RNG.integers(30, 90, 40))

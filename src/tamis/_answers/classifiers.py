@@ -8,10 +8,10 @@ import numpy as np
 
 from tamis._answers import kinds
 from tamis._answers.records import Entries
-from tamis._answers.text import some
 from tamis._core.arrays import Floats, Labels
 from tamis._core.audit import Audit
 from tamis._core.fit import Fit
+from tamis._core.text import some
 
 
 def logistic(fit: Fit, classes: Labels, features: Sequence[str], title: str) -> Entries:

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tamis._answers.records import Curves, Entries, Lines
-from tamis._answers.text import some
 from tamis._core.arrays import Floats, Labels
 from tamis._core.fit import Fit
 from tamis._core.share_fit import ShareFit
+from tamis._core.text import some
 
 if TYPE_CHECKING:
     from tamis._methods.density import DensityFit

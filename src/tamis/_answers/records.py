@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis._answers.text import numbers_to_within, percentages_to_within
+from tamis._answers.figures import numbers_to_within, percentages_to_within
 from tamis._core.arrays import Floats, Ints
 from tamis._core.audit import Audit
 

@@ -8,10 +8,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from tamis._answers.figures import numbers_to_within
 from tamis._answers.records import Curves, Entries
-from tamis._answers.text import counted, numbers_to_within, visible
 from tamis._cli.options import Outputs
 from tamis._core.audit import Verdict
+from tamis._core.text import counted, visible
 from tamis.report import estimates, sources
 from tamis.report.sections import Grid, Section
 from tamis.report.summary import Summary

@@ -10,7 +10,7 @@ import numpy as np
 from tamis._core.arrays import Floats, Ints, Labels, Mask
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, locate
-from tamis._core.rules import listed
+from tamis._core.text import listed, visible
 
 _COLUMNS = ("source", "n_rows", "trust", "weight", "score", "flagged", "reason")
 
@@ -136,7 +136,7 @@ class Audit:
         ]
         if len(flagged) > len(worst):
             lines.append(f"  and {len(flagged) - len(worst):,} more flagged")
-        return "\n".join("".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines)
+        return "\n".join(map(visible, lines))
 
 
 def inconclusive(audit: Audit, note: str) -> Audit:

@@ -12,7 +12,7 @@ from tamis._core.cells import Cells
 from tamis._core.errors import InputError
 from tamis._core.evidence import FALSE_ALARMS, USUAL_TESTS
 from tamis._core.finding import Finder, Finding
-from tamis._core.rules import listed
+from tamis._core.text import listed
 
 SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
 NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1

@@ -12,6 +12,7 @@ from tamis._core.cells import Cells
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.tables import Counts, Moments, Rows
+from tamis._core.text import listed
 
 Heterogeneity = Literal["auto"] | float
 Ids = Collection[Hashable] | None
@@ -84,9 +85,3 @@ def _named(names: Ids, ids: Labels, setting: str) -> Mask:
         )
     mask[places] = True
     return mask
-
-
-def listed(labels: Labels, most: int = 5) -> str:
-    """A few labels, for a message."""
-    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
-    return ", ".join(map(repr, labels[:most].tolist())) + more

@@ -7,7 +7,8 @@ from tamis._core.audit import Axis, Verdict
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 from tamis._core.outcome import Outcome
-from tamis._core.rules import Rules, listed
+from tamis._core.rules import Rules
+from tamis._core.text import listed
 
 FEWEST_SOURCES = 3  # for a majority to exist
 FEW_SOURCES = 6  # under this, the honest spread is so uncertain that even a stuck source may lie within it

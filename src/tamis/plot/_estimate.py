@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from tamis._answers.figures import numbers_to_within
 from tamis._answers.models import answer_of
 from tamis._answers.records import Curves, Entries, Lines
-from tamis._answers.text import numbers_to_within, visible
 from tamis._core.arrays import Floats
+from tamis._core.text import visible
 from tamis.plot._style import ESTIMATE, FAINT, LITERAL, LONGEST_NAME, MUTED, POOLED, legend_above, prepare
 
 MOST_BARS = 12

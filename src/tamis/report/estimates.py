@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tamis._answers.figures import number, numbers_to_within
 from tamis._answers.records import Lines
-from tamis._answers.text import number, numbers_to_within, some, visible
+from tamis._core.text import some, visible
 from tamis.report.sections import Grid, Section, left_out
 from tamis.report.summary import Summary
 

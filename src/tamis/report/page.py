@@ -12,8 +12,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from tamis import __version__, plot
+from tamis._answers.figures import number
 from tamis._answers.records import Lines
-from tamis._answers.text import number, visible
+from tamis._core.text import visible
 from tamis.report import estimates, sources
 from tamis.report.summary import Summary
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tamis._answers.figures import number
 from tamis._answers.records import Answer, Lines
-from tamis._answers.text import counted, number, some
 from tamis._core.audit import Audit, Verdict
+from tamis._core.text import counted, some
 from tamis._methods.drill import Drill, Trial
 from tamis.report.sections import Grid, Section, left_out
 

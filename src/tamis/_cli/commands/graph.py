@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from tamis._answers.text import counted
 from tamis._cli.job import Analysis, Job
 from tamis._cli.options import (
     NO_LAYOUT,
@@ -13,6 +12,7 @@ from tamis._cli.options import (
     File,
     Shared,
 )
+from tamis._core.text import counted
 
 if TYPE_CHECKING:
     from tamis._cli.reading.dataset import Dataset

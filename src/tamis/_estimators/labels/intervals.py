@@ -10,7 +10,8 @@ from tamis._core.arrays import Floats, ratio
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
-from tamis._core.rules import Rules, listed
+from tamis._core.rules import Rules
+from tamis._core.text import listed
 from tamis._estimators.labels.filter import LabelFilter
 from tamis._estimators.labels.table import Labelled
 from tamis._methods.labelling.best_intervals import best_intervals, inside

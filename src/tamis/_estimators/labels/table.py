@@ -11,8 +11,9 @@ from tamis._core.arrays import Floats, Labels, Mask, ratio
 from tamis._core.cells import group
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, encode, locate
-from tamis._core.rules import Rules, listed
+from tamis._core.rules import Rules
 from tamis._core.tables import Rows
+from tamis._core.text import listed
 
 
 @dataclass(frozen=True)
