@@ -1,7 +1,7 @@
 """A piecewise-polynomial density that picks its own pieces, from counts in fine bins."""
 
-import heapq
 from dataclasses import dataclass
+from functools import cached_property
 from math import factorial
 
 import numpy as np
@@ -12,13 +12,15 @@ from scipy.special import xlogy
 
 from tamis._core.arrays import Floats, Ints
 
-# What a knot must save in deviance: Akaike's 2 for its coefficient, and twice that for its position,
-# which is chosen by search (Friedman and Silverman's three degrees of freedom).
-KNOT_PRICE = 6.0
+COEFFICIENT_PRICE = 2.0  # in deviance: Akaike's criterion
+# A knot's position is chosen by search, and counts twice (Friedman and Silverman's three degrees of freedom).
+KNOT_PRICE = 3 * COEFFICIENT_PRICE
+# Flat or straight pieces need many knots to follow a curve. This share of the price suits smooth laws best.
+STIFF_DISCOUNT = 0.5
 # Searches that end within three knots' price of the best are too close to call, and are averaged.
 CLOSE_CALL = 3 * KNOT_PRICE
-# Work limits. A step costs little; every knot of a spline costs several refits.
-MAX_STEPS, MAX_KNOTS, MAX_JUMPS = 256, 48, 12
+# Work limits: every knot of a spline costs several refits.
+MAX_KNOTS, MAX_JUMPS = 48, 12
 PATIENCE = 6  # jumps that may be tried in vain
 # The half row of the usual continuity correction, which keeps the weights of empty bins finite.
 HALF_ROW = 0.5
@@ -39,17 +41,23 @@ def fit_pieces(edges: Floats, counts: Floats, degree: int) -> PPoly:
     Stone, here on the density and not its logarithm. SURF's error bound does not carry over.
     """
     bins = _Bins(edges, counts)
-    steps = bins.steps()
-    histogram = bins.fit(np.sort(steps), 0, counts)
     degree = min(degree, len(counts) - 1)
+    step_price = bins.search_price + COEFFICIENT_PRICE  # for its place, and its height
+    price = step_price if degree > 1 else STIFF_DISCOUNT * step_price
+    knots = bins.steps(price)
     if degree == 0:
-        return histogram.pieces()
-    knots = np.sort(steps[:MAX_KNOTS])
+        return bins.fit(knots, 0, counts).pieces()
+    histogram = bins.fit(bins.steps(step_price), 0, counts)
+    # A spline is the best of several searches, so it must beat the histogram by one more knot's price.
+    to_beat = histogram.deviance + step_price * len(histogram.knots) - KNOT_PRICE
+    while len(knots) > MAX_KNOTS:
+        price *= 2
+        knots = bins.steps(price)
     splines: list[_Spline] = []
     for start in (knots, knots[::2], knots[1::2]):
-        splines.append(bins.search(start, degree, min(fit.cost for fit in [histogram, *splines])))
+        splines.append(bins.search(start, degree, min([to_beat, *(spline.cost for spline in splines)])))
     cost = min(spline.cost for spline in splines)
-    if histogram.cost <= cost:
+    if to_beat <= cost:
         return histogram.pieces()
     return _average([spline.pieces() for spline in splines if spline.cost < cost + CLOSE_CALL])
 
@@ -73,7 +81,7 @@ class _Spline:
 
     @property
     def cost(self) -> float:
-        return self.deviance + KNOT_PRICE * len(self.knots) + 2 * self.degree
+        return self.deviance + KNOT_PRICE * len(self.knots) + COEFFICIENT_PRICE * self.degree
 
     def pieces(self) -> PPoly:
         order, sequence = self.degree + 1, self.sequence
@@ -103,29 +111,33 @@ class _Bins:
     edges: Floats
     counts: Floats
 
-    def steps(self) -> Ints:
-        """A histogram's steps by binary segmentation, in the order found."""
-        below, edges = np.r_[0, np.cumsum(self.counts)], self.edges
-        splits: list[tuple[float, int, int, int]] = []
+    @property
+    def search_price(self) -> float:
+        """About the most deviance that a jump at any one of the bins saves by chance."""
+        return 2 * np.log(len(self.counts))
 
-        def likelihood(start: int | Ints, stop: int | Ints) -> Floats:
-            rows = below[stop] - below[start]
-            return xlogy(rows, rows) - rows * np.log(edges[stop] - edges[start])
+    def steps(self, price: float) -> Ints:
+        """The steps of the best histogram at this price for each, by dynamic programming."""
+        worth = np.zeros(len(self.edges))  # of the best histogram up to each edge
+        start = np.zeros(len(self.edges), dtype=np.intp)  # of its last piece
+        for stop, fits in enumerate(self._flat_fits, 1):
+            options = worth[:stop] + fits
+            start[stop] = options.argmax()
+            worth[stop] = options[start[stop]] - price
+        steps = [start[-1]]
+        while steps[-1]:
+            steps.append(start[steps[-1]])
+        return np.array(steps[-2::-1], dtype=np.intp)
 
-        def propose(start: int, stop: int) -> None:
-            inner = np.arange(start + 1, stop)
-            gain = 2 * (likelihood(start, inner) + likelihood(inner, stop) - likelihood(start, stop))
-            if gain.max(initial=0) > KNOT_PRICE:
-                heapq.heappush(splits, (-gain.max(), start, int(inner[gain.argmax()]), stop))
-
-        steps = []
-        propose(0, len(self.counts))
-        while splits and len(steps) < MAX_STEPS:
-            _, start, step, stop = heapq.heappop(splits)
-            steps.append(step)
-            propose(start, step)
-            propose(step, stop)
-        return np.array(steps, dtype=np.intp)
+    @cached_property
+    def _flat_fits(self) -> list[Floats]:
+        """For each edge but the first, twice the log likelihood of one flat piece from each earlier edge."""
+        below = np.r_[0, np.cumsum(self.counts)]
+        fits = []
+        for stop in range(1, len(below)):
+            rows = below[stop] - below[:stop]
+            fits.append(2 * xlogy(rows, rows / (self.edges[stop] - self.edges[:stop])))
+        return fits
 
     def fit(self, knots: Ints, degree: int, expected: Floats, rounds: int = 1) -> _Spline:
         """Fisher scoring under non-negativity, from the expected counts of a nearby fit."""
@@ -171,8 +183,7 @@ class _Bins:
         failures = 0
         for knot in spline.knots[np.argsort(-sharpness, kind="stable")[:MAX_JUMPS]]:
             trial = self.refit(spline, np.r_[spline.knots, [knot] * spline.degree])
-            # Steps sit where the noise looks most like a jump, so the search over bins is charged too.
-            if trial.cost + 2 * np.log(len(counts)) < spline.cost:
+            if trial.cost + self.search_price < spline.cost:
                 spline = trial
             elif (failures := failures + 1) == PATIENCE:
                 break
