@@ -1,22 +1,21 @@
 """Weighs the models that clients send back in one round of federated learning."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from tamis._core.arrays import Floats, median, ratio
-from tamis._core.audit import Audit, Verdict
+from tamis._core.audit import Audit
 from tamis._core.cells import Cells
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
+from tamis._methods.federated.averaging import Model
 from tamis._methods.points.geometry import Points, parts
 from tamis._methods.points.sources import SourcePoints
 
-Model = Mapping[str, Any]  # NumPy arrays by name
-
 LARGEST = 1e60  # differences are cut off here, where sums of their squares are still finite
+RECENTRINGS = 5  # the weights only bound a client's pull, so their centre need not be exact
 MEMORY = 0.9  # the share of a client's record that outlasts a round, so that about ten rounds count
 
 
@@ -30,11 +29,13 @@ def weigh_updates(
     without being accused: by their precision, as in a Student t fit, and by whether their steps away from
     the model that was ``sent`` have gone with the other clients' or against them.
     """
-    everyone, equals = np.ones(len(models), dtype=bool), Cells.from_sizes(np.ones(len(models)), cells.ids)
+    everyone = np.ones(len(models), dtype=bool)
     points = Points.of_gram(_gram(models, sent), everyone, lambda clients: [""] * len(clients))
-    points, origin = replace(points, coordinates=points.coordinates[:-1]), points.coordinates[-1]
-    audit = SourcePoints(equals, everyone, points.coordinates, points).sift(rules)
-    precision, agreement = _precision(points.coordinates, audit.trust), np.ones(len(models))
+    origin = points.coordinates[-1]
+    points = replace(points, coordinates=points.coordinates[:-1])
+    audit = SourcePoints(_as_equals(cells), everyone, points.coordinates, points).sift(rules)
+    precision = _precision(points.coordinates, audit.trust)
+    agreement = np.ones(len(models))
     if sent is not None:
         records = MEMORY * records + _agreement(points.coordinates - origin, audit.trust)
         agreement = _standing(records, audit.trust)
@@ -43,50 +44,18 @@ def weigh_updates(
 
 def weigh_reports(reports: Sequence[Model], cells: Cells, rules: Rules) -> Audit:
     """Audits metrics of one layout. Honest clients' differ freely, so only wild ones are pruned."""
-    names = [name for name, values in reports[0].items() for _ in range(values.size)] or [""]
-    rows = np.array(
-        [np.concatenate([*map(np.ravel, report.values()), [0.0]])[: len(names)] for report in reports]
-    )
-    everyone, equals = np.ones(len(rows), dtype=bool), Cells.from_sizes(np.ones(len(rows)), cells.ids)
-    points = SourcePoints.of(equals, rows, everyone, lambda j: f"{names[j]!r:.80}")
+    names = [name for name, values in reports[0].items() for _ in range(values.size)]
+    rows = np.array([[x for values in report.values() for x in values.flat] for report in reports])
+    if not names:  # only example counts were sent, so all the reports are alike
+        names, rows = [""], np.zeros((len(reports), 1))
+    equals = _as_equals(cells)
+    points = SourcePoints.of(equals, rows, np.ones(len(rows), dtype=bool), lambda j: f"{names[j]!r:.80}")
     return _weighed(sift(points.pruner(), equals, rules), cells)
 
 
-def audit_round(
-    audit: Audit | None,
-    faults: Mapping[int, str],
-    absent: Mapping[int, str],
-    trusted: Set[int],
-    exclude: Set[int],
-) -> Audit:
-    """Adds the clients whose replies were malformed, which are flagged, and those that took no part."""
-    rows = {node: (0, 0.0, 0.0, 0.0, node in faults, why) for node, why in {**faults, **absent}.items()}
-    if audit is None:
-        verdict, note = Verdict.INCONCLUSIVE, "No reply was usable, so nothing was aggregated."
-    else:
-        nodes, *columns = audit.to_dict().values()
-        rows |= dict(zip(nodes, zip(*columns, strict=True), strict=True))
-        verdict = Verdict.FILTERED if faults and audit.verdict == Verdict.CONSISTENT else audit.verdict
-        note = f"Left out as malformed: {len(faults):,}. Of the rest: {audit.note}" if faults else audit.note
-    nodes, types = sorted(rows), (np.int64, float, float, float, bool, object)
-    columns: list[Any] = [
-        np.array([rows[node][i] for node in nodes], dtype=kind) for i, kind in enumerate(types)
-    ]
-    columns += [np.array([node in named for node in nodes], dtype=bool) for named in (trusted, exclude)]
-    return Audit(np.array(nodes, dtype=np.uint64), *columns, verdict=verdict, note=note)
-
-
-def average(models: Sequence[Model], weights: Floats) -> dict[str, Any]:
-    """The weighted mean of each array, in its own type. Integers are counters, and get the median."""
-    kept, result = np.flatnonzero(weights), {}
-    for name, first in models[kept[0]].items():
-        if first.dtype.kind == "f":
-            total = sum(weights[i] * models[i][name].astype(float) for i in kept)
-            same = all(np.array_equal(models[i][name], first) for i in kept)  # frozen arrays must not drift
-            result[name] = first if same else np.asarray(total, dtype=first.dtype)
-        else:
-            result[name] = np.sort([models[i][name] for i in kept], axis=0)[(len(kept) - 1) // 2, ...]
-    return result
+def _as_equals(cells: Cells) -> Cells:
+    """A claimed count says nothing of how far a client may stray."""
+    return Cells.from_sizes(np.ones(cells.n_sources), cells.ids)
 
 
 def _gram(models: Sequence[Model], sent: Model | None) -> Floats:
@@ -111,7 +80,7 @@ def _gram(models: Sequence[Model], sent: Model | None) -> Floats:
 def _precision(places: Floats, trust: Floats) -> Floats:
     """A client twice as far from the centre as the median one counts a quarter, which bounds its pull."""
     squares = np.einsum("ij,ij->i", places, places)
-    for _ in range(5):
+    for _ in range(RECENTRINGS):
         usual = median(squares, trust)
         precision = np.where(squares > usual, ratio(usual, squares), 1)
         gaps = places - (trust * precision) @ places / (trust @ precision)

@@ -1,0 +1,1 @@
+"""One round of federated learning: weighing the clients, averaging their models, and the account."""

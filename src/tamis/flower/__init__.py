@@ -1,0 +1,10 @@
+"""A Flower strategy that needs no count of bad clients."""
+
+try:
+    import flwr.serverapp.strategy  # noqa: F401
+except ImportError as error:
+    raise ImportError("tamis.flower needs Flower. Install the extra: pip install 'tamis[flower]'") from error
+
+from tamis.flower._strategy import FedTamis
+
+__all__ = ["FedTamis"]

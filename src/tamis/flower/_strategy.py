@@ -1,0 +1,123 @@
+"""The strategy: what is done with a round's replies."""
+
+from collections.abc import Collection, Iterable
+from logging import INFO, WARNING, getLogger
+from typing import Any
+
+import numpy as np
+from flwr.app import Array, ArrayRecord, ConfigRecord, Message, MetricRecord, RecordDict
+from flwr.serverapp import Grid
+from flwr.serverapp.strategy import FedAvg
+
+from tamis._core.audit import Audit
+from tamis._core.rules import Rules
+from tamis._methods.federated.account import audit_round
+from tamis._methods.federated.averaging import Model, average
+from tamis._methods.federated.weighing import weigh_reports, weigh_updates
+from tamis.flower._replies import Replies, node_ids
+
+_log = getLogger("flwr").log
+
+
+class FedTamis(FedAvg):
+    """Federated averaging over the clients that do not stand apart, with an account of each.
+
+    Parameters
+    ----------
+    max_bad_share : the most clients that may be removed for standing apart. A bound, never a quota.
+    trusted, exclude : ids of nodes that are known to be good, and of nodes to leave out.
+    **settings : those of Flower's ``FedAvg``.
+
+    Attributes
+    ----------
+    audit_, evaluation_audit_ : the `Audit` of the last round of training, and of evaluation, by node id.
+        None until there has been one.
+
+    Examples
+    --------
+    >>> FedTamis(fraction_train=0.5, exclude=[17]).audit_ is None
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        max_bad_share: float = 0.5,
+        trusted: Iterable[int] | None = None,
+        exclude: Iterable[int] | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(**settings)
+        self.trusted = set(() if trusted is None else trusted)
+        self.exclude = set(() if exclude is None else exclude)
+        self.max_bad_share = max_bad_share
+        self.audit_: Audit | None = None
+        self.evaluation_audit_: Audit | None = None
+        self._sent: Model | None = None
+        self._records: dict[int, float] = {}
+        named = self.trusted | self.exclude
+        self._rules(named).overrides(node_ids(named))  # refuses bad settings now
+
+    def configure_train(
+        self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
+    ) -> Iterable[Message]:
+        """Notes the model that goes out, which replies must match."""
+        self._sent = {name: array.numpy() for name, array in arrays.items()} or None
+        if server_round == 1:
+            self._records = {}
+        return super().configure_train(server_round, arrays, config, grid)
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        """The new model and the metrics. Neither if no reply is usable, so Flower keeps the old model."""
+        read = Replies.read(replies, self.exclude, self.weighted_by_key, with_arrays=True)
+        read.conform("arrays", self._sent)
+        if not read.usable:
+            self.audit_ = self._account(server_round, None, read)
+            return None, None
+        nodes = list(read.usable)
+        models = [reply.arrays for reply in read.usable.values()]
+        records = np.array([self._records.get(node, 0.0) for node in nodes])
+        audit, records = weigh_updates(models, self._sent, read.cells(), self._rules(nodes), records)
+        self._records.update(zip(nodes, records.tolist(), strict=True))
+        self.audit_ = self._account(server_round, audit, read)
+        arrays = ArrayRecord({name: Array(array) for name, array in average(models, audit.weight).items()})
+        kept = Replies({node: read.usable[node] for node in audit.source[audit.weight > 0].tolist()})
+        return arrays, self._metrics(kept, self.train_metrics_aggr_fn)[0]
+
+    def aggregate_evaluate(self, server_round: int, replies: Iterable[Message]) -> MetricRecord | None:
+        """The metrics, without malformed or wild replies and the clients last flagged in training."""
+        read = Replies.read(replies, self.exclude, self.weighted_by_key, with_arrays=False)
+        if self.audit_ is not None:
+            for node in self.audit_.source[self.audit_.flagged].tolist():
+                read.set_aside(node, "flagged in the last round of training")
+        metrics, audit = self._metrics(read, self.evaluate_metrics_aggr_fn)
+        self.evaluation_audit_ = self._account(server_round, audit, read)
+        return metrics
+
+    def _rules(self, nodes: Collection[int]) -> Rules:
+        """The settings for these nodes; a round need not include all that the user named."""
+        return Rules(self.max_bad_share, "auto", self.trusted & set(nodes), self.exclude & set(nodes))
+
+    def _metrics(self, replies: Replies, combine: Any) -> tuple[MetricRecord | None, Audit | None]:
+        """Hands the user's function the sound metrics, with capped example counts."""
+        replies.conform("metrics")
+        if not replies.usable:
+            return None, None
+        reports, cells = [reply.metrics for reply in replies.usable.values()], replies.cells()
+        audit = weigh_reports(reports, cells, self._rules(replies.usable))
+        records = []
+        for report, size in zip(reports, (audit.trust * cells.voice).tolist(), strict=True):
+            if size:
+                metrics = {name: values.tolist() for name, values in report.items()}
+                records.append(RecordDict({"metrics": MetricRecord(metrics | {self.weighted_by_key: size})}))
+        return combine(records, self.weighted_by_key), audit
+
+    def _account(self, server_round: int, audit: Audit | None, replies: Replies) -> Audit:
+        """The audit of every node that replied. Logs those that were left out."""
+        audit = audit_round(audit, replies.faults, replies.absent, self.trusted, self.exclude)
+        for i in np.flatnonzero(audit.weight == 0):
+            level = WARNING if audit.flagged[i] else INFO
+            _log(level, "Round %d: left out node %d: %s", server_round, audit.source[i], audit.reason[i])
+        return audit
