@@ -59,9 +59,8 @@ def _parts(summary: Summary, outputs: Outputs) -> Iterator[RenderableType]:
         yield from _section(strata)
     if summary.drill:
         drill = sources.drill_section(summary.drill)
-        yield from _section(
-            Section(drill.title, drill.grid, [*drill.notes, sources.drill_outcome(summary.drill)])
-        )
+        notes = [*drill.notes, sources.drill_outcome(summary.drill)]
+        yield from _section(Section(drill.title, drill.grid, notes))
     facts = sources.input_facts(summary.input)
     facts |= {option.strip("-").title(): str(path) for option, path in outputs.files().items()}
     if outputs.cleaned:
@@ -97,9 +96,8 @@ def _facts(facts: dict[str, Text]) -> Table:
 
 def _picture(curves: Curves) -> Iterator[RenderableType]:
     """The estimated and the pooled density, on one scale."""
-    heights = np.array(
-        [[part.mean() for part in np.array_split(c, PICTURE_WIDTH)] for c in (curves.estimate, curves.pooled)]
-    )
+    steps = np.array_split(np.array([curves.estimate, curves.pooled]), PICTURE_WIDTH, axis=1)
+    heights = np.column_stack([step.mean(axis=1) for step in steps])
     eighths = np.rint(heights / heights[0].max() * 8 * PICTURE_HEIGHT).astype(int)
     for label, row, colour in zip(("estimate", "pooled"), eighths, ("cyan", "yellow"), strict=True):
         for floor in reversed(range(PICTURE_HEIGHT)):

@@ -17,6 +17,7 @@ from tamis._core.tables import Counts, Rows
 WEAKEST = 0.25  # standard errors of a median source: too little to see, or to matter
 STRONGEST = 8.0  # standard deviations of a row: plain to the naked eye
 GOLDEN = 0.618034  # its multiples fall evenly between whole numbers, so that amounts do not follow sizes
+PROMOTED_RANK = 10  # the promoted value is rare enough to gain much, yet one that honest sources give
 MOST_TARGETS = 100  # moved rows go to the commonest categories only, which keeps a huge table sparse
 
 
@@ -46,24 +47,21 @@ def on_categories(counts: Counts, fit: Fit, bloc: Ints) -> Plan:
     common = np.argsort(-fit.estimate, kind="stable")[:MOST_TARGETS]
     if len(common) < 2:
         raise InputError("A drill needs two categories or more to move rows between. Name another column.")
-    rank, favourite = np.arange(len(common)), min(len(common), 10) - 1
+    rank, favourite = np.arange(len(common)), min(len(common), PROMOTED_RANK) - 1
     place = _places(bloc, counts.cells.n_sources)[counts.cells.source]
     cells = np.argsort(place, kind="stable")[np.count_nonzero(place < 0) :]
 
     def move(odds: Floats | Mask, share: float) -> Counts:
         rng, own = np.random.default_rng(0), counts.table[cells].sorted_indices()
-        taken = sparse.csr_array(
-            (rng.binomial(own.data.astype(int), share), own.indices, own.indptr), own.shape
-        )
+        changed = rng.binomial(own.data.astype(int), share)
+        taken = sparse.csr_array((changed, own.indices, own.indptr), own.shape)
         given = rng.multinomial(taken.sum(axis=1), odds / odds.sum())
         change = sparse.csr_array(given) @ membership(common, own.shape[1]).T - taken
         return replace(counts, table=sparse.csr_array(counts.table + membership(cells, len(place)) @ change))
 
+    promoted = counts.categories.tolist()[common[favourite]]
     moves = {
-        "promote": (
-            f"change answers to {counts.categories.tolist()[common[favourite]]!r}",
-            rank == favourite,
-        ),
+        "promote": (f"change answers to {promoted!r}", rank == favourite),
         "lean": ("lean towards half of the values", (fit.estimate[common] + 1e-12) * (rank % 2)),
         "careless": ("answer at random", rank >= 0),
     }
@@ -76,12 +74,10 @@ def on_numbers(rows: Rows, fit: Fit, bloc: Ints) -> Plan:
     """The bloc's sources misreport the first column."""
     own, place = rows.values[:, 0], _places(bloc, rows.cells.n_sources)[rows.source]
     centre, spread = fit.estimate[0], _spread_about(fit.estimate[0], own, rows.weights(fit.audit.weight))
+    amounts = 2 * ((place + 0.5) * GOLDEN % 1)
     forgeries = {
         "shift": ("read too high, all by the same amount", lambda step: own + step),
-        "drift": (
-            "read too high, each by its own amount",
-            lambda step: own + step * 2 * ((place + 0.5) * GOLDEN % 1),
-        ),
+        "drift": ("read too high, each by its own amount", lambda step: own + step * amounts),
         "stuck": ("repeat one value above the mean", lambda step: np.full(len(own), centre + step)),
     }
     attacks = _overwriting(rows, 0, place >= 0, forgeries)

@@ -84,9 +84,8 @@ def _sizes(ax: Axes, audit: Audit) -> Floats:
 def _draw_band(ax: Axes, x: Floats, band: Floats) -> Floats:
     """Draws a band of honest variation plus sampling noise, and returns its width at each source."""
     step, unit = np.digitize(x, np.geomspace(x.min(), x.max(), BAND_STEPS)), np.median(band)
-    sizes, widths = np.transpose(
-        [np.median([x[step == i], band[step == i]], axis=1) for i in np.unique(step)]
-    )
+    medians = [np.median([x[step == i], band[step == i]], axis=1) for i in np.unique(step)]
+    sizes, widths = np.transpose(medians)
     # Fitted to relative errors, so that a few sources with very wide bands cannot make it bulge.
     terms = np.column_stack([np.ones_like(sizes), 1 / sizes]) * (unit / widths[:, None]) ** 2
     variation, noise = nnls(terms, np.ones_like(sizes))[0]
@@ -107,6 +106,5 @@ def _draw_points(ax: Axes, x: Floats, y: Floats, edge: float, label: str, look: 
     ax.scatter(x[within], y[within], alpha=0.6 if label == "kept" else 0.85, label=label, **look)
     for sign, marker in ((1, "^"), (-1, "v")):
         if (beyond := sign * y > edge).any():
-            ax.scatter(
-                x[beyond], np.full(beyond.sum(), sign * edge), marker=marker, **look | {"s": 2 * look["s"]}
-            )
+            larger = look | {"s": 2 * look["s"]}
+            ax.scatter(x[beyond], np.full(beyond.sum(), sign * edge), marker=marker, **larger)

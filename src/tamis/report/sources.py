@@ -55,21 +55,19 @@ def flagged_section(audit: Audit, most: int) -> Section:
     rows = [
         [str(audit.source[i]), f"{audit.n_rows[i]:,}", _score(audit.score[i]), audit.reason[i]] for i in shown
     ]
-    notes = (
-        left_out(len(flagged), len(shown), "flagged sources", "the audit")
-        if rows
-        else ["No source is flagged."]
-    )
+    notes = left_out(len(flagged), len(shown), "flagged sources", "the audit")
+    if not rows:
+        notes.append("No source is flagged.")
     doubted = (audit.trust < 0.5) & (audit.n_rows > 0) & ~audit.flagged & ~audit.excluded
     for members, label in [
         (doubted, "Weighed down, on evidence too weak for a flag"),
         (audit.trusted, "Trusted by the user"),
         (audit.excluded, "Excluded by the user"),
     ]:
-        notes += [f"{label}: {some(audit.source[members].tolist())}."] if members.any() else []
-    return Section(
-        "Flagged sources", Grid(["Source", "Rows", "Score", "Reason"], rows, "<>><") if rows else None, notes
-    )
+        if members.any():
+            notes.append(f"{label}: {some(audit.source[members].tolist())}.")
+    grid = Grid(["Source", "Rows", "Score", "Reason"], rows, "<>><") if rows else None
+    return Section("Flagged sources", grid, notes)
 
 
 def strata_section(audit: Audit, most: int) -> Section | None:
@@ -126,9 +124,9 @@ def input_facts(record: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _setting(value: Any) -> str:
-    return (
-        "tab" if value == "\t" else f"“{value}”" if isinstance(value, str) and len(value) == 1 else str(value)
-    )
+    if value == "\t":
+        return "tab"
+    return f"“{value}”" if isinstance(value, str) and len(value) == 1 else str(value)
 
 
 def _score(score: float) -> str:
