@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from tamis._cli.options import Layout, Shared
-from tamis._core.errors import InputError
 
 if TYPE_CHECKING:
     from tamis._answers.records import Answer
@@ -38,9 +37,3 @@ class Job:
     settings: Mapping[str, Any] = field(default_factory=dict)  # the analysis's own
     edges: bool = False  # whether the label names a source too
     drill_share: float | None = None
-
-    def __post_init__(self) -> None:
-        named = [self.source, *self.numbers, *filter(None, [self.label, self.layout.count])]
-        if len(set(named)) < len(named):
-            twice = next(name for name in named if named.count(name) > 1)
-            raise InputError(f"Column {twice!r} is named twice. Give each column one part to play.")

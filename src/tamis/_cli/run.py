@@ -15,6 +15,7 @@ from tamis._cli.progress import Progress
 from tamis._cli.reading import read
 from tamis._core.rules import Rules
 from tamis._core.tables import Counts
+from tamis._frames.roles import check_roles
 from tamis._methods.drill import Drill, run_drill
 from tamis.report.summary import Summary
 
@@ -22,6 +23,7 @@ MOST_CHECKSUMS = 20
 
 
 def run(job: Job, words: list[str]) -> None:
+    check_roles([job.source, *job.numbers, job.label, job.layout.count])
     judging, outputs = job.shared.judging, job.shared.outputs
     heterogeneity = "auto" if judging.heterogeneity == "auto" else 0
     rules = Rules(judging.max_bad_share, heterogeneity, judging.trusted or None, judging.exclude or None)

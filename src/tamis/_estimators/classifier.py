@@ -18,7 +18,7 @@ from tamis._answers.records import Answer
 from tamis._core.arrays import Floats, Labels
 from tamis._estimators.bases.targets import SourceClassifier
 from tamis._estimators.labels.coefficients import raw_coefficients
-from tamis._estimators.labels.filtered import ClassifierFit, filtered_classifier
+from tamis._estimators.labels.filtered import ClassifierFit, filtered_classifier, is_estimator
 from tamis._estimators.labels.inputs import has_gaps
 from tamis._estimators.labels.table import Labelled
 from tamis._estimators.labels.training import (
@@ -133,8 +133,11 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
         return filled
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.input_tags.sparse, True
+        tags = super().__sklearn_tags__()
+        if not is_estimator(self.estimator):  # the fit says so
+            return tags
+        inner = get_tags(self.estimator)
+        tags.input_tags.sparse = inner.input_tags.sparse
         if inner.classifier_tags:
             tags.classifier_tags = replace(inner.classifier_tags, multi_label=False)
         return tags

@@ -75,7 +75,13 @@ class RobustCovariance(VectorEstimator):
         self._fitted()
         return self.precision_
 
-    error_norm = EmpiricalCovariance.error_norm
+    def error_norm(
+        self, comp_cov: Any, norm: str = "frobenius", scaling: bool = True, squared: bool = True
+    ) -> float:
+        """The distance from ``covariance_`` to another matrix, as in scikit-learn."""
+        plain = EmpiricalCovariance()
+        plain.covariance_ = self._fitted().estimate
+        return plain.error_norm(comp_cov, norm, scaling, squared)
 
     def _fit_table(self, table: Table) -> CovarianceFit:
         fit = robust_covariance(table, self._rules(), self._given_names())

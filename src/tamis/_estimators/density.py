@@ -1,6 +1,7 @@
 """The estimator of a density."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tamis._answers.records import Answer
 from tamis._core.arrays import Floats
 from tamis._core.errors import InputError
 from tamis._core.tables import Table
+from tamis._estimators.bases.arguments import check_type, generator
 from tamis._estimators.bases.values import NumberEstimator
 from tamis._methods.density import DEGREE, DensityFit, robust_density
 
@@ -70,7 +72,7 @@ class RobustDensity(NumberEstimator):
         """Draws from the density. Pass ``random_state=None`` for fresh ones each time."""
         if not (isinstance(n_samples, int | np.integer) and n_samples >= 0):
             raise InputError(f"n_samples must be a whole number, 0 or more, not {n_samples!r}.")
-        return self.quantile(np.random.default_rng(random_state).random(n_samples))
+        return self.quantile(generator(random_state).random(n_samples))
 
     def confidence_interval(self, level: float = 0.95, *, at: Any = None) -> tuple[Floats, Floats]:
         """Low and high ends of a band for the cdf, at ``grid_`` or at the values given.
@@ -78,6 +80,7 @@ class RobustDensity(NumberEstimator):
         The level holds for the whole grid at once. Sources, not rows, are the independent units.
         """
         fit = self._fitted()
+        check_type(level, "level", Real, "a number, such as 0.95")
         return fit.band(fit.grid if at is None else at, level)
 
     def _fit_table(self, table: Table) -> DensityFit:

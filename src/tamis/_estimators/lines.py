@@ -1,6 +1,7 @@
 """The estimators of several lines."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from tamis._core.arrays import Floats, Ints
 from tamis._core.errors import InputError
 from tamis._core.labels import locate
 from tamis._core.tables import Rows, Table
-from tamis._estimators.bases.arguments import Provenance, per_row
+from tamis._estimators.bases.arguments import Provenance, generator, per_row
 from tamis._estimators.bases.targets import SourceRegressor
 from tamis._methods.lines.several.fit import NO_LINE, LinesFit
 from tamis._methods.lines.several.methods import Init, MinShare, list_of_lines, mixture_of_lines
@@ -74,12 +75,12 @@ class ListRegressor(_LinesRegressor):
     def predict(self, X: Any, *, line: int = 0) -> Floats:
         """One line's value at each row. The first is merely the most common, unless some are trusted."""
         by_line = self._by_line(X)
-        if line not in range(by_line.shape[1]):
+        if not (isinstance(line, Integral) and 0 <= line < by_line.shape[1]):
             raise InputError(f"line must be an index from 0 to {by_line.shape[1] - 1}, not {line!r}.")
         return by_line[:, line]
 
     def _fit_table(self, table: Rows) -> LinesFit:
-        return self._publish(list_of_lines(table, self._rules(), self.min_share, self.fit_intercept))
+        return self._publish(list_of_lines(table, self._rules(), self.min_share, self._has_intercept()))
 
     def _describe(self, fit: LinesFit, names: list[str]) -> Answer:
         return kinds.lines(fit, names, "Candidate lines")
@@ -121,7 +122,7 @@ class MixtureRegressor(_LinesRegressor):
     __metadata_request__score: ClassVar = {"sources": True}
 
     init: Init = "gradient"
-    random_state: int | None = 0
+    random_state: int | np.random.Generator | None = 0
 
     def assign(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None) -> Ints:
         """The likeliest line of each source, old or new, sorted by id; -1 for one without usable rows."""
@@ -142,7 +143,7 @@ class MixtureRegressor(_LinesRegressor):
         return float(r2_score(y, self.predict(X, sources=sources), sample_weight=sample_weight))
 
     def _fit_table(self, table: Rows) -> LinesFit:
-        settings = self.min_share, self.fit_intercept, self.init, self.random_state
+        settings = self.min_share, self._has_intercept(), self.init, generator(self.random_state)
         return self._publish(mixture_of_lines(table, self._rules(), *settings))
 
     def _describe(self, fit: LinesFit, names: list[str]) -> Answer:

@@ -50,7 +50,7 @@ class RobustRegressor(Drilled, SourceRegressor):
         return self._features(X) @ self.coef_ + self.intercept_
 
     def _fit_table(self, table: Table) -> LineFit:
-        fit = robust_line(table, self._rules(), self.fit_intercept, self._given_names())
+        fit = robust_line(table, self._rules(), self._has_intercept(), self._given_names())
         self.coef_, self.intercept_, self.pooled_ = fit.estimate[:-1], float(fit.estimate[-1]), fit.pooled
         return fit
 

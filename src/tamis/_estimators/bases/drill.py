@@ -1,10 +1,11 @@
 """The drill, for the estimators that have attacks to plant."""
 
+from numbers import Real
 from typing import Any, ClassVar
 
 from sklearn.base import clone
 
-from tamis._estimators.bases.arguments import Provenance
+from tamis._estimators.bases.arguments import Provenance, check_type
 from tamis._estimators.bases.sources import RowEstimator
 from tamis._methods.attacks import Planner
 from tamis._methods.drill import Drill, run_drill
@@ -38,6 +39,7 @@ class Drilled(RowEstimator):
         >>> strongest.caught, strongest.bias < strongest.pooled_bias / 10
         (1.0, True)
         """
+        check_type(share, "share", Real, "a number, such as 0.2")
         copy = clone(self)
         table = copy._prepared(copy._read(X, y, Provenance(sources, counts, strata), reset=True))
         return run_drill(table, copy._fit_table(table), copy._fit_table, type(self)._attacks, share)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +19,13 @@ from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.rules import Heterogeneity, Ids, Rules
 from tamis._core.tables import Table
-from tamis._estimators.bases.arguments import Provenance, refuse_sparse
+from tamis._estimators.bases.arguments import (
+    InputTypeError,
+    Provenance,
+    check_type,
+    refuse_sparse,
+    refuse_times,
+)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,6 +47,7 @@ class SourceEstimator(BaseEstimator, ABC):
 
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Low and high ends, shaped like the result. Sources, not rows, are the independent units."""
+        check_type(level, "level", Real, "a number, such as 0.95")
         return self._fitted().confidence_interval(level)
 
     def hidden_bias(self, share: float) -> Any:
@@ -47,6 +55,7 @@ class SourceEstimator(BaseEstimator, ABC):
 
         In total variation for a distribution, else in the estimate's units.
         """
+        check_type(share, "share", Real, "a number, such as 0.1")
         return self._fitted().hidden_bias(share)
 
     def __tamis_answer__(self, feature_names: Sequence[str] | None, X: Any) -> Answer:
@@ -112,12 +121,18 @@ class RowEstimator(SourceEstimator):
         with self._afresh():
             return self._learn(self._prepared(self._read(X, y, provenance, reset=True)))
 
-    def _fit_columns(self, frame: Any, features: list[str], targets: list[str], **keys: Any) -> Self:
+    def _fit_columns(
+        self, frame: Any, source: str, features: list[str], targets: list[str], count: Any, strata: Any
+    ) -> Self:
         from tamis._frames import Frame
+        from tamis._frames.roles import check_roles
 
         if not features:
             raise InputError("The list of columns is empty. Name at least one.")
-        table = Frame(frame, columns=[*features, *targets], label=self._last_column_is_label, **keys)
+        columns, label = [*features, *targets], self._last_column_is_label
+        check_roles([source, *columns, count])
+        check_roles([strata])  # which may also be a feature
+        table = Frame(frame, source=source, columns=columns, count=count, strata=strata, label=label)
         with self._afresh(len(features)):
             if all(isinstance(name, str) for name in features):  # scikit-learn knows no other names
                 self.feature_names_in_ = np.array(features, dtype=object)
@@ -140,11 +155,16 @@ class RowEstimator(SourceEstimator):
         if not accept_sparse:
             refuse_sparse(X, "X")
         try:
-            return validate_data(
-                self, X, reset=reset, dtype=np.float64, ensure_all_finite=False, accept_sparse=accept_sparse
+            matrix = validate_data(
+                self, X, reset=reset, dtype="numeric", ensure_all_finite=False, accept_sparse=accept_sparse
             )
-        except ValueError as error:
-            raise InputError(f"X must be a table of numbers with a row per observation: {error}") from None
+            numbers = matrix.astype(np.float64, copy=False)
+        except (TypeError, ValueError) as error:
+            raise InputTypeError(
+                f"X must be a table of numbers with a row per observation: {error}"
+            ) from None
+        refuse_times(matrix, "X")
+        return numbers
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,8 +12,8 @@ from sklearn.exceptions import DataConversionWarning
 from tamis._core.arrays import Labels
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
-from tamis._core.tables import Rows, as_numbers
-from tamis._estimators.bases.arguments import Provenance, column_names, per_row
+from tamis._core.tables import Rows
+from tamis._estimators.bases.arguments import Provenance, check_type, column_names, number_column, per_row
 from tamis._estimators.bases.sources import RowEstimator
 from tamis._estimators.labels.table import Labelled
 
@@ -39,8 +39,7 @@ class TargetEstimator(RowEstimator):
 
         For one line, only moments leave the engine. Several lines and classifiers read these columns whole.
         """
-        columns = column_names(features)
-        return self._fit_columns(frame, columns, [target], source=source, count=count, strata=strata)
+        return self._fit_columns(frame, source, column_names(features), [target], count, strata)
 
     def screen(self, X: Any, y: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
         """Audits new sources against this fit, which stays as it is."""
@@ -59,9 +58,15 @@ class TargetEstimator(RowEstimator):
 class SourceRegressor(RegressorMixin, TargetEstimator):
     """Its table has the features, then the target."""
 
+    fit_intercept: bool
+
+    def _has_intercept(self) -> bool:
+        check_type(self.fit_intercept, "fit_intercept", bool | np.bool_, "True or False")
+        return bool(self.fit_intercept)
+
     def _read(self, X: Any, y: Any, provenance: Provenance, *, reset: bool) -> Rows:
         features = self._features(X, reset=reset)
-        target = as_numbers(self._target(y, len(features)), "y")
+        target = number_column(self._target(y, len(features)), "y")
         return Rows.of_numbers(np.column_stack([features, target]), *provenance.of(len(target)))
 
 

@@ -9,8 +9,8 @@ from sklearn.utils import Tags
 
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
-from tamis._core.tables import Counts, Rows, Table, as_numbers
-from tamis._estimators.bases.arguments import Provenance, column_names, one_column
+from tamis._core.tables import Counts, Rows, Table
+from tamis._estimators.bases.arguments import Provenance, column_names, number_column, one_column
 from tamis._estimators.bases.sources import RowEstimator
 
 MOST_ENTRIES = 2**26  # of a tally written out in full: half a gigabyte
@@ -48,7 +48,7 @@ class ValueEstimator(RowEstimator):
             raise InputError(
                 f"{type(self).__name__} takes one column, not {len(columns)}. Name one as value."
             )
-        return self._fit_columns(frame, columns, [], source=source, count=count, strata=strata)
+        return self._fit_columns(frame, source, columns, [], count, strata)
 
     def screen(self, X: Any, *, sources: Any = None, counts: Any = None, strata: Any = None) -> Audit:
         """Audits new sources against this fit, which stays as it is."""
@@ -90,7 +90,7 @@ class NumberEstimator(ValueEstimator):
     """Takes one column of numbers."""
 
     def _read(self, X: Any, y: None, provenance: Provenance, *, reset: bool) -> Rows:
-        values = as_numbers(one_column(X, "X"), "X")
+        values = number_column(one_column(X, "X"), "X")
         return Rows.of_numbers(values[:, None], *provenance.of(len(values)))
 
 

@@ -70,7 +70,7 @@ def filtered_classifier(table: Labelled, rules: Rules, estimator: Any, names: Se
 
     Rows with a missing feature are left out only if the estimator refuses them.
     """
-    if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+    if not is_estimator(estimator):
         raise InputError(f"estimator must be a classifier, such as LogisticRegression(), not {estimator!r}.")
     if is_regressor(estimator):
         raise InputError(f"{estimator!r} is a regressor. Pass a classifier, or use RobustRegressor.")
@@ -78,6 +78,10 @@ def filtered_classifier(table: Labelled, rules: Rules, estimator: Any, names: Se
         with unless_gaps_are_refused():
             return _fit(table.sized(rules), rules, estimator, names)
     return _fit(table.complete().sized(rules), rules, estimator, names)
+
+
+def is_estimator(candidate: Any) -> bool:
+    return hasattr(candidate, "__sklearn_tags__") and not isinstance(candidate, type)
 
 
 def _fit(table: Labelled, rules: Rules, estimator: Any, names: Sequence[str]) -> ClassifierFit:
