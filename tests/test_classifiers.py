@@ -89,16 +89,6 @@ def test_many_sources_are_all_judged_though_few_are_sampled():
     assert (fit(data).audit_.flagged == data.bad).mean() > 0.995
 
 
-def test_counts_repeat_rows():
-    counts = np.random.default_rng(0).integers(3, size=len(FLIPPED.y))
-    X, y, sources = (np.repeat(column, counts, axis=0) for column in (FLIPPED.X, FLIPPED.y, FLIPPED.sources))
-    repeated = FilteredClassifier(LogisticRegression()).fit(X, y, sources=sources)
-    counted = FilteredClassifier(LogisticRegression())
-    counted.fit(FLIPPED.X, FLIPPED.y, sources=FLIPPED.sources, counts=counts)
-    assert counted.audit_.score == pytest.approx(repeated.audit_.score, abs=1e-4)
-    assert counted.estimator_.coef_ == pytest.approx(repeated.estimator_.coef_, abs=1e-3)
-
-
 @pytest.mark.parametrize(
     "names",
     [["no", "yes"], [False, True], [-1.0, 4.0], [("a", 1), ("b", 2)], [1, "x"], np.array([1, 2], "M8[D]")],

@@ -1,4 +1,4 @@
-"""Each command gives the library's answer, in text and in strict JSON, and one message for bad input."""
+"""What each command prints, in text and in strict JSON, and its one message for bad input."""
 
 import json
 import re
@@ -70,57 +70,21 @@ def values(record):
     return list(record.values())
 
 
-# The command, the estimator, its X and y, and the way from a JSON record to an array.
-AGREEING = {
-    "distribution": (
-        "distribution --value answer",
-        lambda: tamis.RobustDistribution(),
-        "answer",
-        None,
-        values,
-    ),
-    "ordered": ("distribution --value level", lambda: tamis.RobustDistribution(), "level", None, values),
-    "top": ("top --value answer -k 2", lambda: tamis.RobustTopK(2), "answer", None, values),
-    "mean": ("mean --value t,a", lambda: tamis.RobustMean(), ["t", "a"], None, values),
-    "regress": (
-        "regress --features a,b --target y",
-        lambda: tamis.RobustRegressor(),
-        ["a", "b"],
-        "y",
-        as_line,
-    ),
-}
-SHARED = {
-    "plain": ("", {}, {}),
-    "columns": ("--count n --strata region", {}, {"counts": "n", "strata": "region"}),
-    "rules": (
-        "--trusted s10,s11 --exclude s20 --exclude s21 --max-bad-share 0.3 --heterogeneity 0",
-        {"trusted": ["s10", "s11"], "exclude": ["s20", "s21"], "max_bad_share": 0.3, "heterogeneity": 0},
-        {},
-    ),
-}
-
-
-def assert_same_audit(answer, audit):
-    sources = pd.DataFrame(answer["sources"])
-    assert answer["verdict"] == audit.verdict
-    for column in ("source", "n_rows", "flagged", "trusted", "excluded"):
-        assert sources[column].tolist() == getattr(audit, column).tolist()
-    np.testing.assert_allclose(sources["weight"], audit.weight, atol=1e-6)
-
-
-@pytest.mark.parametrize("shared", SHARED)
-@pytest.mark.parametrize("kind", AGREEING)
-def test_command_agrees_with_library(run, table, kind, shared):
-    (line, make, X, y, unpack), (words, settings, columns) = AGREEING[kind], SHARED[shared]
-    answer = run(f"{line} {words} --json --level 0.9 --hidden-share 0.2")
-    beside = {name: table[column] for name, column in columns.items()}
-    model = make().set_params(**settings).fit(table[X], y and table[y], sources=table["site"], **beside)
-    assert_same_audit(answer, model.audit_)
-    assert set(BAD) <= set(flagged(answer))
+@pytest.mark.parametrize(
+    ("line", "model", "X", "y", "unpack"),
+    [
+        ("distribution --value answer", tamis.RobustDistribution(), "answer", None, values),
+        ("top --value answer -k 2", tamis.RobustTopK(2), "answer", None, values),
+        ("mean --value t,a", tamis.RobustMean(), ["t", "a"], None, values),
+        ("regress --features a,b --target y", tamis.RobustRegressor(), ["a", "b"], "y", as_line),
+    ],
+)
+def test_json_has_the_pooled_answer_and_the_uncertainty(run, table, line, model, X, y, unpack):
+    answer = run(f"{line} --json --level 0.9 --hidden-share 0.2")
+    model.fit(table[X], y and table[y], sources=table["site"])
+    assert flagged(answer) == BAD
     bound = answer["hidden_bias"]["bound"]
     for ours, theirs in [
-        (unpack(answer["estimate"]), model._fit.estimate),
         (unpack(answer["pooled"]), model.pooled_),
         ([unpack(answer["interval"][end]) for end in ("low", "high")], model.confidence_interval(0.9)),
         (unpack(bound) if isinstance(bound, dict) else bound, model.hidden_bias(0.2)),
@@ -131,9 +95,7 @@ def test_command_agrees_with_library(run, table, kind, shared):
 def test_density_gives_the_librarys_quantiles_and_pieces(run, table):
     answer = run("density --value t --degree 1 --json")
     model = tamis.RobustDensity(1).fit(table["t"], sources=table["site"])
-    assert_same_audit(answer, model.audit_)
-    levels = [float(level) for level in answer["estimate"]]
-    np.testing.assert_allclose(values(answer["estimate"]), model.quantile(levels), atol=1e-6)
+    levels = [float(level) for level in answer["pooled"]]
     np.testing.assert_allclose(values(answer["pooled"]), model.pooled_.quantile(levels), atol=1e-6)
     np.testing.assert_allclose(answer["pieces"]["coefficients"], model.pieces_.c.T, atol=1e-6)
     assert answer["interval"]["low"]["0.5"] < 20 < answer["interval"]["high"]["0.5"] < answer["pooled"]["0.5"]
@@ -151,7 +113,6 @@ def test_several_lines_agree_with_library(run, table, option, name):
     line = f"regress --features a,b --target y {option} --min-share 0.15"
     answer = run(f"{line} --json")
     model = getattr(tamis, name)(min_share=0.15).fit(table[["a", "b"]], table["y"], sources=table["site"])
-    assert_same_audit(answer, model.audit_)
     found = [as_line(record) for record in answer["estimate"]]
     np.testing.assert_allclose(found, np.column_stack([model.coefs_, model.intercepts_]), atol=1e-4)
     np.testing.assert_allclose([record["share"] for record in answer["estimate"]], model.shares_, atol=1e-4)
@@ -165,7 +126,6 @@ def test_classify_gives_the_librarys_probabilities_from_raw_columns(run, table, 
     answer, X = run(f"classify --features a,t --target {target} --json"), table[["a", "t"]]
     model = tamis.FilteredClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
     model.fit(X, table[target], sources=table["site"])
-    assert_same_audit(answer, model.audit_)
     assert answer["classes"] == model.classes_.tolist()
     lines = [answer["estimate"]] if target == "sick" else answer["estimate"].values()
     scores = np.column_stack([X, np.ones(len(X))]) @ np.transpose([as_line(line) for line in lines])

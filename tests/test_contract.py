@@ -1,14 +1,17 @@
 """One table of promises, which every estimator keeps."""
 
+import json
 import pickle
 import warnings
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+import duckdb
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -19,10 +22,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import tamis
 from tamis import simulate
+from tamis._cli import main
 
 ATTACK = {"bad_share": 0.2, "size_spread": 0.3}
 NUMBERS = simulate.numbers(50, strength=12, **ATTACK)
-WHOLE = replace(NUMBERS, X=np.rint(2 * NUMBERS.X))
+WHOLE = replace(NUMBERS, X=np.rint(2 * NUMBERS.X) + 0.0)  # a file would keep -0.0 apart from 0.0
 VECTORS = simulate.vectors(60, n_features=3, n_rows=30, **ATTACK)
 LINES = simulate.lines(60, n_features=2, n_rows=30, strength=15, **ATTACK)
 LABELS = simulate.labels(50, n_features=2, **ATTACK)
@@ -30,49 +34,92 @@ STRIPES = simulate.labels(50, boundary="stripes", n_features=1, **ATTACK)
 GRAPH = simulate.graph(300, truth=0.1, bad_share=0.1, strength=20)
 
 
+LEVELS = [0.05, 0.25, 0.95]
+
+
 @dataclass(frozen=True, eq=False)
 class Case:
     model: Any
     data: simulate.Simulation
     result: Any  # from a fitted model, the numbers that it reports
+    shape: tuple[int, ...]  # of each end of its confidence interval
     power: int | None = 0  # of the unit of X in the result; None where X has no unit
     takes: str = "table"
+    command: str = ""  # the words that ask for the same model
+    printed: Any = lambda estimate: list(estimate.values())  # from the command's JSON, the same result
 
     @property
     def name(self):
         return type(self.model).__name__
 
-    def fit(self, data=None, **rules):
+    def fit(self, data=None, beside=None, **rules):
         data, model = data or self.data, clone(self.model).set_params(**rules)
         if self.takes == "graph":
             return model.fit(data.X)
-        return model.fit(data.X, data.y, sources=data.sources)
+        return model.fit(data.X, data.y, sources=data.sources, **beside or {})
+
+
+def slopes(line):
+    return list(line["coefficients"].values())
+
+
+def first_line(command):
+    return {"command": f"regress {command} --min-share 0.2", "printed": lambda lines: slopes(lines[0])}
 
 
 CASES = [
-    Case(tamis.RobustDistribution(), WHOLE, lambda m: m.probabilities_, takes="column"),
-    Case(tamis.RobustTopK(k=3), WHOLE, lambda m: m.probabilities_, takes="column"),
-    Case(tamis.RobustDensity(), NUMBERS, lambda m: m.quantile(np.array([0.1, 0.3, 0.9])), 1, "column"),
+    Case(
+        tamis.RobustDistribution(),
+        WHOLE,
+        lambda m: m.probabilities_,
+        np.unique(WHOLE.X).shape,
+        takes="column",
+        command="distribution",
+    ),
+    Case(tamis.RobustTopK(k=3), WHOLE, lambda m: m.probabilities_, (3,), takes="column", command="top -k 3"),
+    Case(
+        tamis.RobustDensity(),
+        NUMBERS,
+        lambda m: m.quantile(LEVELS),
+        (31,),
+        power=1,
+        takes="column",
+        command="density",
+        printed=lambda quantiles: [quantiles[str(level)] for level in LEVELS],
+    ),
     Case(
         tamis.RobustSelection([stats.norm(0), stats.norm(0.3)]),
         NUMBERS,
         lambda m: m.distances_,
-        None,
-        "column",
+        (2,),
+        power=None,
+        takes="column",
     ),
-    Case(tamis.RobustMean(), VECTORS, lambda m: m.location_, 1),
-    Case(tamis.RobustCovariance(), VECTORS, lambda m: m.covariance_, 2),
-    Case(tamis.RobustRegressor(), LINES, lambda m: m.coef_, -1),
-    Case(tamis.ListRegressor(min_share=0.2), LINES, lambda m: m.coefs_[0], -1),
-    Case(tamis.MixtureRegressor(min_share=0.2), LINES, lambda m: m.coefs_[0], -1),
-    Case(tamis.IntervalClassifier(n_intervals=2), STRIPES, lambda m: np.asarray(m.intervals_), 1, "column"),
+    Case(tamis.RobustMean(), VECTORS, lambda m: m.location_, (3,), power=1, command="mean"),
+    Case(tamis.RobustCovariance(), VECTORS, lambda m: m.covariance_, (3, 3), power=2),
+    Case(tamis.RobustRegressor(), LINES, lambda m: m.coef_, (3,), -1, command="regress", printed=slopes),
+    Case(tamis.ListRegressor(0.2), LINES, lambda m: m.coefs_[0], (2, 3), -1, **first_line("--list")),
+    Case(tamis.MixtureRegressor(0.2), LINES, lambda m: m.coefs_[0], (2, 3), -1, **first_line("--mixture")),
+    Case(tamis.IntervalClassifier(2), STRIPES, lambda m: m.intervals_, (), power=1, takes="column"),
     Case(
         tamis.FilteredClassifier(LogisticRegression(C=np.inf, tol=1e-9)),
         LABELS,
-        lambda m: m.estimator_.coef_,
-        None,
+        lambda m: m.estimator_.coef_[0],
+        (1, 3),
+        power=None,
+        command="classify",
+        printed=slopes,
     ),
-    Case(tamis.RobustEdgeProbability(), GRAPH, lambda m: m.probability_, None, "graph"),
+    Case(
+        tamis.RobustEdgeProbability(),
+        GRAPH,
+        lambda m: m.probability_,
+        (),
+        power=None,
+        takes="graph",
+        command="graph",
+        printed=float,
+    ),
 ]
 
 
@@ -91,8 +138,33 @@ def rows(data, index):
     )
 
 
-def assert_same(case, model, order=slice(None), factor=1):
-    reference = fitted(case)
+def beside(data):
+    """Counts for the rows, and strata for the sources."""
+    return {"counts": 1 + np.arange(len(data.X)) % 2, "strata": data.sources % 2}
+
+
+def table_of(case):
+    """The data as a frame, and the parts that its columns play."""
+    data = case.data
+    if case.takes == "graph":
+        ends = sparse.triu(data.X).nonzero()
+        return pd.DataFrame(dict(zip(["id", "y"], map(names, ends), strict=True))), {"target": "y"}
+    frame = pd.DataFrame(data.X).add_prefix("x")
+    parts = {"value": [*frame]} if data.y is None else {"features": [*frame], "target": "y"}
+    return frame.assign(id=names(data.sources), y=data.y, **beside(data)), parts
+
+
+def names(sources):
+    return np.array([f"s{source:03}" for source in sources])
+
+
+def screen(model, data):
+    arrays = [data.X] if data.y is None else [data.X, data.y]
+    return model.screen(*arrays, sources=data.sources)
+
+
+def assert_same(case, model, order=slice(None), factor=1, reference=None):
+    reference = reference or fitted(case)
     assert case.result(model) / factor == pytest.approx(case.result(reference), rel=1e-5, abs=1e-8)
     assert model.audit_.flagged[order].tolist() == reference.audit_.flagged.tolist()
     assert model.audit_.verdict == reference.audit_.verdict
@@ -107,8 +179,6 @@ def test_the_table_has_every_estimator():
 @every_case
 def test_settings_have_the_same_names_and_defaults(case):
     shared = {"max_bad_share": 0.5, "heterogeneity": "auto", "trusted": None, "exclude": None}
-    if "min_share" in case.model.get_params():  # no majority is assumed
-        del shared["max_bad_share"]
     assert shared.items() <= case.model.get_params().items()
 
 
@@ -168,6 +238,175 @@ def test_pickling_keeps_the_fit(case):
 def test_questions_before_a_fit_say_so(case):
     with pytest.raises(NotFittedError):
         clone(case.model).confidence_interval()
+    with pytest.raises(NotFittedError):
+        clone(case.model).hidden_bias(0.1)
+
+
+@every_case
+def test_a_failed_refit_leaves_the_last_fit_whole(case):
+    model, data = pickle.loads(pickle.dumps(fitted(case))), case.data
+    before = dict(vars(model.set_params(exclude=["nobody"])))
+    other = data.X[:-1][:, :-1] if case.takes == "graph" else pd.DataFrame(data.X).add_prefix("x")[["x0"]]
+    with pytest.raises(tamis.InputError, match="unknown source"):
+        model.fit(other, data.y, **{} if case.takes == "graph" else {"sources": data.sources})
+    assert vars(model).keys() == before.keys()
+    assert all(value is before[name] for name, value in vars(model).items())
+
+
+@every_case
+def test_intervals_and_hidden_bias_have_their_shapes_and_grow(case):
+    model = fitted(case)
+    (low, high), (lower, higher) = model.confidence_interval(0.8), model.confidence_interval(0.99)
+    assert np.shape(low) == np.shape(high) == case.shape
+    assert np.all((lower <= low) & (low <= high) & (high <= higher))
+    assert np.any(higher - lower > high - low)
+    little, much = model.hidden_bias(0.05), model.hidden_bias(0.3)
+    is_a_distribution = case.takes == "column" and case.data.y is None
+    assert np.shape(much) == (() if is_a_distribution else case.shape)
+    assert np.all((little > 0) & (little < much))
+    for question in (model.confidence_interval, model.hidden_bias):
+        for wrong in (95, "0.1", None):
+            with pytest.raises(tamis.InputError, match="such as"):
+                question(wrong)
+
+
+@with_a_majority
+def test_pooled_is_the_answer_when_nothing_is_removed(case):
+    pooled, unfiltered = fitted(case).pooled_, case.fit(max_bad_share=0)
+    match case.name:
+        case "RobustDensity":
+            pooled = pooled.quantile(LEVELS)
+        case "RobustRegressor":
+            pooled = pooled[:-1]
+        case "FilteredClassifier":
+            pooled = pooled.coef_[0]
+        case "RobustTopK":  # the pooled shares are those of the fit's own items
+            pooled = unfiltered.pooled_
+    assert case.result(unfiltered) == pytest.approx(pooled, rel=1e-5)
+
+
+@every_case
+def test_screen_flags_bad_newcomers_and_leaves_the_fit_alone(case):
+    data = case.data
+    is_new = data.bad | (np.arange(len(data.bad)) % 5 == 0)
+    if case.takes == "graph":
+        model = case.fit(replace(data, X=data.X[~is_new][:, ~is_new]))
+        audit = model.screen(data.X[is_new][:, ~is_new])
+    else:
+        model = case.fit(rows(data, ~is_new[data.sources]))
+        before = np.copy(case.result(model)), model.audit_.to_dict(), model.confidence_interval()
+        audit = screen(model, rows(data, is_new[data.sources]))
+        np.testing.assert_equal(
+            (case.result(model), model.audit_.to_dict(), model.confidence_interval()), before
+        )
+    assert audit.flagged[data.bad[is_new]].mean() >= 0.9
+    assert not audit.flagged[~data.bad[is_new]].any()
+
+
+@with_rows
+def test_strata_are_reported_and_keep_one_model(case):
+    model = case.fit(beside={"strata": case.data.sources % 2})
+    assert model.audit_.strata.n_sources.tolist() == [len(case.data.bad) // 2] * 2
+    assert case.result(model) == pytest.approx(case.result(fitted(case)), rel=0.02, abs=0.01)
+
+
+@pytest.mark.parametrize("engine", [pd.DataFrame, duckdb.from_df], ids=["pandas", "duckdb"])
+@with_rows
+def test_a_frame_gives_the_answer_of_arrays(case, engine):
+    frame, parts = table_of(case)
+    model = clone(case.model).fit_frame(engine(frame), source="id", count="counts", strata="strata", **parts)
+    assert_same(case, model, reference=with_columns_beside(case))
+    assert model.n_features_in_ == fitted(case).n_features_in_
+
+
+@cache
+def with_columns_beside(case):
+    return case.fit(beside=beside(case.data))
+
+
+@pytest.mark.parametrize("settings", ["usual", "all"])
+@every(case for case in CASES if case.command)
+def test_the_command_gives_the_librarys_answer(case, settings, tmp_path, capsys):
+    frame, parts = table_of(case)
+    frame.to_csv(file := tmp_path / "table.csv", index=False)
+    options, model = {"source": "id", **parts}, fitted(case)
+    if settings == "all":
+        trusted, excluded = np.flatnonzero(~case.data.bad)[:2].tolist()
+        rules = {"max_bad_share": 0.3, "heterogeneity": 0, "trusted": [trusted], "exclude": [excluded]}
+        options |= rules | {"trusted": names([trusted]), "exclude": names([excluded])}
+        if case.takes != "graph":
+            options |= {"count": "counts", "strata": "strata"}
+        model = case.fit(beside=case.takes != "graph" and beside(case.data), **rules)
+    words = [f"--{name.replace('_', '-')}={','.join(map(str, np.ravel(v)))}" for name, v in options.items()]
+    assert main([*case.command.split(), str(file), *words, "--json"]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    # The command's logistic model has a slight penalty, and the table's has none.
+    close = 0.02 if case.command == "classify" else 1e-5
+    assert case.printed(answer["estimate"]) == pytest.approx(case.result(model), rel=close)
+    sources = pd.DataFrame(answer["sources"])
+    assert answer["verdict"] == model.audit_.verdict
+    for column in ("n_rows", "weight", "flagged", "trusted", "excluded"):
+        assert sources[column].tolist() == pytest.approx(getattr(model.audit_, column).tolist(), abs=1e-6)
+
+
+WRONG_ARRAYS = {
+    "sparse": lambda data: {"X": sparse.csr_array(np.reshape(data.X, (len(data.X), -1)))},
+    "numbers only|table of numbers": lambda data: {"X": np.full(data.X.shape, "red")},
+    "dates or durations": lambda data: {"X": data.X.astype(int).astype("timedelta64[s]")},
+    "one column|table of numbers": lambda data: {"X": [[1], [2, 3]]},
+    "no usable rows": lambda data: {"X": data.X * np.nan},
+    "sources has length 3": lambda data: {"sources": [1, 2, 3]},
+    "strata must be one column": lambda data: {"strata": "region"},
+    "whole numbers": lambda data: {"counts": np.full(len(data.X), 0.5)},
+}
+TAKEN = {
+    "FilteredClassifier": {"sparse"},
+    "RobustDistribution": {"numbers only|table of numbers", "dates or durations"},
+    "RobustTopK": {"numbers only|table of numbers", "dates or durations"},
+}
+
+
+@with_rows
+def test_wrong_arrays_get_one_clear_message(case):
+    data = case.data
+    arrays = {"X": data.X, "sources": data.sources} | ({} if data.y is None else {"y": data.y})
+    wrong = {message: make(data) for message, make in WRONG_ARRAYS.items()}
+    if data.y is not None:
+        wrong |= {"y has length 2": {"y": data.y[:2]}, "requires y": {"y": None}}
+    for message in wrong.keys() - TAKEN.get(case.name, set()):
+        for call in (clone(case.model).fit, fitted(case).screen):
+            with pytest.raises(tamis.InputError, match=message):
+                call(**arrays | wrong[message])
+
+
+@with_rows
+def test_wrong_columns_get_one_clear_message(case):
+    frame, parts = table_of(case)
+    key = next(iter(parts))
+    wrong = {
+        "no column 'x9'": {key: "x9"},
+        "Name at least one": {key: []},
+        "'x0' is named twice": {"count": "x0"},
+        "go by name": {"source": frame["id"]},
+    }
+    if case.takes == "column":
+        wrong["one column"] = {key: ["x0", "counts"]}
+    for message, change in wrong.items():
+        with pytest.raises(tamis.InputError, match=message):
+            clone(case.model).fit_frame(frame, **{"source": "id"} | parts | change)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (tamis.RobustRegressor(fit_intercept="no"), "True or False"),
+        (tamis.MixtureRegressor(random_state=-1), "random_state"),
+        (tamis.FilteredClassifier(LogisticRegression), r"such as LogisticRegression\(\)"),
+    ],
+)
+def test_wrong_settings_get_one_clear_message(model, message):
+    with pytest.raises(tamis.InputError, match=message):
+        model.fit(LABELS.X, LABELS.y, sources=LABELS.sources)
 
 
 @with_rows
@@ -177,12 +416,12 @@ def test_row_order_does_not_matter(case):
 
 @every_case
 def test_source_names_do_not_matter(case):
-    data, names = case.data, np.random.default_rng(0).permutation(len(case.data.bad))
+    data, order = case.data, np.random.default_rng(0).permutation(len(case.data.bad))
     if case.takes == "graph":
-        renamed = replace(data, X=data.X[np.argsort(names)][:, np.argsort(names)])
+        renamed = replace(data, X=data.X[np.argsort(order)][:, np.argsort(order)])
     else:
-        renamed = replace(data, sources=np.array([f"site {name:03}" for name in names])[data.sources])
-    assert_same(case, case.fit(renamed), order=names)
+        renamed = replace(data, sources=names(order)[data.sources])
+    assert_same(case, case.fit(renamed), order=order)
 
 
 @pytest.mark.parametrize("unit", [1e-6, 3e8])
@@ -206,6 +445,7 @@ def test_counts_repeat_rows(case):
     tallied = clone(case.model).fit(data.X, data.y, sources=data.sources, counts=counts)
     written_out = case.fit(rows(data, np.repeat(np.arange(len(counts)), counts)))
     assert tallied.audit_.n_rows.tolist() == written_out.audit_.n_rows.tolist()
+    assert tallied.audit_.score == pytest.approx(written_out.audit_.score, rel=1e-3, abs=1e-3)
     assert case.result(tallied) == pytest.approx(case.result(written_out), rel=1e-3, abs=1e-3)
 
 

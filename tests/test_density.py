@@ -184,13 +184,6 @@ def test_row_order_names_and_units_do_not_matter(seed, scale, shift):
     np.testing.assert_allclose(second.cdf(scale * (points + shift)), first.cdf(points), atol=1e-5)
 
 
-def test_counts_repeat_rows():
-    values = np.rint(4 * NORMAL)
-    (sources, distinct), counts = np.unique([SOURCES, values], axis=1, return_counts=True)
-    tallied = RobustDensity().fit(distinct, sources=sources, counts=counts)
-    np.testing.assert_allclose(tallied.pdf(distinct), fit(values).pdf(distinct), atol=1e-9)
-
-
 def test_strata_compare_like_with_like():
     strata = SOURCES % 2
     values = NORMAL + 6 * strata + 6 * (SOURCES == 4)

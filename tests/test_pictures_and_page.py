@@ -154,6 +154,13 @@ def test_a_pipeline_is_looked_into():
     assert len(dots(plot.funnel(pipeline, axes()), "kept")) == 32
 
 
+def test_rows_to_predict_go_through_the_pipeline_first():
+    pipeline = make_pipeline(StandardScaler(), FITS["tree"]()[0])
+    pipeline.fit(X + 100, LABELS, filteredclassifier__sources=SOURCES)
+    bars = plot.estimate(pipeline, axes(), X=X + 100).containers[0]
+    assert bars[1].get_width() == pytest.approx(pipeline.predict(X + 100).mean())
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -136,12 +136,6 @@ def test_trusted_sources_overrule_a_bad_majority():
     assert line(model) == pytest.approx(oracle(data), abs=0.01)
 
 
-def test_an_excluded_source_has_no_weight(plain):
-    X, noise, sources = plain
-    model = RobustRegressor(exclude=[3]).fit(X, X[:, 0] + noise, sources=sources)
-    assert line(model) == pytest.approx(least_squares(X[sources != 3], (X[:, 0] + noise)[sources != 3]))
-
-
 def test_screen_flags_new_faults_and_spares_honest_newcomers():
     data = simulate.lines(400, n_rows=50, variation=0.5)
     old, faulty = data.sources < 200, data.sources >= 340
@@ -182,14 +176,6 @@ def test_order_names_and_units_change_nothing(seed, unit, n_rows):
     model = fit(data)
     assert other.audit_.trust[::-1] == pytest.approx(model.audit_.trust, abs=0.02)
     assert other.coef_ * [1, 1 / unit, 1 / unit**2] == pytest.approx(model.coef_, abs=2e-3)
-
-
-def test_counts_repeat_rows():
-    data = simulate.lines(60, n_rows=4, bad_share=0.2, strength=20)
-    counts = np.random.default_rng(0).integers(1, 3, len(data.y))
-    X, y, sources = (np.repeat(column, counts, axis=0) for column in (data.X, data.y, data.sources))
-    counted = RobustRegressor().fit(data.X, data.y, sources=data.sources, counts=counts)
-    assert line(counted) == pytest.approx(line(RobustRegressor().fit(X, y, sources=sources)), abs=1e-4)
 
 
 @pytest.mark.parametrize("n_rows", [3, 40])
@@ -254,10 +240,6 @@ def test_missing_entries_are_left_out_and_counted(plain):
 
 def test_bad_input_gets_one_clear_message(plain):
     X, noise, sources = plain
-    with pytest.raises(InputError, match="numbers"):
-        RobustRegressor().fit(np.full((400, 1), "red"), noise, sources=sources)
-    with pytest.raises(InputError, match="y has length 399"):
-        RobustRegressor().fit(X, noise[1:], sources=sources)
     with pytest.raises(InputError, match="Every feature is 0"):
         RobustRegressor(fit_intercept=False).fit(0 * X, noise, sources=sources)
 
