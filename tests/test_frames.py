@@ -1,11 +1,13 @@
 """Every engine gives the summaries that the same rows give in memory."""
 
 import shutil
+from decimal import Decimal
 
 import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -78,7 +80,8 @@ def in_memory(data, make, values):
 
 
 def table(native, *columns):
-    return Frame(native, source="the.site", columns=columns, count="n", strata="region")
+    label = columns[-1] == "answer"
+    return Frame(native, source="the.site", columns=columns, count="n", strata="region", label=label)
 
 
 def assert_same_cells(found, wanted):
@@ -191,7 +194,7 @@ def test_categorical_keys(engine):
 def test_bad_input(engine, summary, changes, message):
     native = ENGINES[engine](pl.DataFrame({"s": [1, 1], "y": [1.0, 2.0], "n": [1, 1], **changes}))
     with pytest.raises(InputError, match=message):
-        getattr(Frame(native, source="s", columns=["y"], count="n", label=False), summary)()
+        getattr(Frame(native, source="s", columns=["y"], count="n"), summary)()
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -200,6 +203,43 @@ def test_no_rows(engine, summary):
     native = ENGINES[engine](pl.DataFrame({"s": [1], "y": [1.0]}).clear())
     with pytest.raises(InputError, match="no usable rows"):
         getattr(Frame(native, source="s", columns=["y"]), summary)()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("summary", ["moments", "sample", "rows"])
+def test_text_is_never_taken_for_numbers(engine, summary):
+    native = ENGINES[engine](pl.DataFrame({"s": [1, 1], "y": ["10", "9"]}))
+    with pytest.raises(InputError, match="'y' must hold numbers"):
+        getattr(Frame(native, source="s", columns=["y"]), summary)()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_decimal_categories_stay_numbers(engine):
+    values = [Decimal("10.0"), None, Decimal("9.5")]
+    counts = Frame(ENGINES[engine](pl.DataFrame({"s": 1, "v": values})), source="s", columns=["v"]).counts()
+    assert counts.categories.tolist() == [9.5, 10]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_name_is_never_a_pattern(engine):
+    native = ENGINES[engine](pl.DataFrame({"^s$": [1, 1], "*": [2.0, 4.0]}))
+    assert Frame(native, source="^s$", columns=["*"]).moments().means.tolist() == [[3]]
+
+
+def test_ids_of_128_bits():
+    ids = [2**100, 2**100 + 1, None]
+    for native in (
+        pl.DataFrame({"s": pl.Series(ids, dtype=pl.Int128), "v": 1}),
+        duckdb.connect().sql("SELECT unnest(?::HUGEINT[]) AS s, 1 AS v", params=[ids]),
+    ):
+        assert Frame(native, source="s", columns=["v"]).counts().cells.ids.tolist() == ids[:2]
+
+
+def test_arrow_chunks_with_dictionaries_of_their_own():
+    chunks = [pa.array(ids).dictionary_encode() for ids in (["b", "a"], ["c", "b"])]
+    native = pa.table({"s": pa.chunked_array(chunks), "v": [1] * 4})
+    cells = Frame(native, source="s", columns=["v"]).counts().cells
+    assert (cells.ids.tolist(), cells.sizes.tolist()) == (["a", "b", "c"], [1, 2, 1])
 
 
 def test_unknown_columns_and_frames():

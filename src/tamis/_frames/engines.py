@@ -1,5 +1,6 @@
 """The few things that narwhals leaves to each engine. Everything else is written once."""
 
+from decimal import Decimal
 from importlib.util import find_spec
 from typing import Any
 
@@ -19,8 +20,9 @@ _EAGER = (_ENGINE.PANDAS, _ENGINE.PYARROW)
 _SPARK = (_ENGINE.PYSPARK, _ENGINE.PYSPARK_CONNECT)
 # Dask is left out on purpose: through narwhals it has given wrong groups without an error.
 _SUPPORTED = (*_EAGER, *_SPARK, _ENGINE.POLARS, _ENGINE.DUCKDB)
-# DuckDB's types that would reach NumPy rounded, unhashable, or only through pandas.
-_TEXT_KEYS = ("decimal", "hugeint", "uhugeint", "blob", "enum")
+_KEYS = ("source", "stratum", "label")
+# DuckDB's types that would reach NumPy rounded, unhashable or only through pandas, each with its parser.
+_VIA_TEXT = {"decimal": Decimal, "hugeint": int, "uhugeint": int, "blob": str, "enum": str}
 
 
 def wrap(native: Any) -> Lazy:
@@ -45,9 +47,15 @@ def is_eager(frame: Lazy) -> bool:
 
 def pick(frame: Lazy, places: dict[str, int]) -> Lazy:
     """The columns at these places, under new names."""
+    native = frame.to_native()
+    if frame.implementation is _ENGINE.DUCKDB:  # which takes the name "*" for all columns
+        return nw.from_native(native.project(", ".join(f"#{i + 1} AS {name}" for name, i in places.items())))
     if frame.implementation in _SPARK:  # which takes a dot in a name for a field of a record
-        frame = nw.from_native(frame.to_native().toDF(*(f"c{i}" for i in range(len(frame.columns)))))
-    return frame.select(**{name: nw.nth(place) for name, place in places.items()})
+        frame = nw.from_native(native.toDF(*(f"c{i}" for i in range(len(frame.columns)))))
+    picked = frame.select(**{name: nw.nth(place) for name, place in places.items()})
+    if frame.implementation is _ENGINE.PYARROW:  # which cannot group chunks whose dictionaries differ
+        return nw.from_native(picked.to_native().unify_dictionaries()).lazy()
+    return picked
 
 
 def collect(frame: Lazy) -> Columns:
@@ -89,6 +97,8 @@ def bin_of(frame: Lazy, column: str, edges: list[float]) -> nw.Expr:
 
 
 def _masked(series: nw.Series[Any]) -> np.ma.MaskedArray[Any, Any]:
+    if series.dtype in (nw.Int128, nw.UInt128):  # NumPy has none so wide
+        return np.ma.array(series.to_list(), dtype=object, mask=series.is_null().to_numpy())
     if not series.null_count():
         return np.ma.asarray(series.to_numpy())
     present = series.drop_nulls().to_numpy()
@@ -99,9 +109,10 @@ def _masked(series: nw.Series[Any]) -> np.ma.MaskedArray[Any, Any]:
 
 def _collect_duckdb(relation: Any) -> Columns:
     """Straight to NumPy, so that PyArrow need not be installed."""
-    parts = []
-    for name, kind in zip(relation.columns, relation.types, strict=True):
-        as_text = name in ("source", "stratum", "label") and kind.id in _TEXT_KEYS
-        parts.append(f"{name}::VARCHAR AS {name}" if as_text else name)
-    columns = relation.project(", ".join(parts)).fetchnumpy()
-    return {name: np.ma.asarray(column) for name, column in columns.items()}
+    kinds = dict(zip(relation.columns, (kind.id for kind in relation.types), strict=True))
+    parsers = {name: _VIA_TEXT[kinds[name]] for name in _KEYS if kinds.get(name) in _VIA_TEXT}
+    parts = [f"{name}::VARCHAR AS {name}" if name in parsers else name for name in kinds]
+    found = {name: np.ma.asarray(v) for name, v in relation.project(", ".join(parts)).fetchnumpy().items()}
+    for name, parse in parsers.items():
+        found[name][~np.ma.getmaskarray(found[name])] = list(map(parse, found[name].compressed()))
+    return found

@@ -25,7 +25,7 @@ _CENTRE_ROWS = 1_000
 class Frame:
     """The named columns of a frame, as a `Table`.
 
-    ``label`` says whether the last column holds categories; by default it does if it is not numeric.
+    ``label`` says whether the last column holds categories, and not numbers.
     ``naming`` tidies the distinct ids, strata and categories.
     """
 
@@ -37,7 +37,7 @@ class Frame:
         columns: Sequence[str],
         count: str | None = None,
         strata: str | None = None,
-        label: bool | None = None,
+        label: bool = False,
         naming: Naming | None = None,
     ) -> None:
         if not columns:
@@ -45,8 +45,7 @@ class Frame:
         values = {f"x{j}": name for j, name in enumerate(columns)}
         optional = {role: name for role, name in (("stratum", strata), ("count", count)) if name is not None}
         self._query = Query.of(native, {"source": source, **values, **optional})
-        self._values, self._naming = list(values), naming
-        self._labelled = not self._query.holds_numbers(self._values[-1]) if label is None else label
+        self._values, self._labelled, self._naming = list(values), label, naming
         self._census: tuple[Cells, Floats] | None = None  # the cells, and the usable rows of each source
 
     def counts(self) -> Counts:

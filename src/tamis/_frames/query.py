@@ -41,18 +41,15 @@ class Query:
     def counted(self) -> bool:
         return "count" in self.names
 
-    def holds_numbers(self, role: str) -> bool:
-        dtype = self.frame.collect_schema()[role]
-        return dtype.is_numeric() or dtype == nw.Boolean
-
     def select(self, numbers: Sequence[str], label: str | None = None) -> Lazy:
         """The keys, the count and these columns. Numbers become doubles, since narrow types wrap round."""
         numbers = [*numbers, "count"] if self.counted else numbers
+        schema = self.frame.collect_schema()
         for role in numbers:
-            if not self.holds_numbers(role):
+            if not (schema[role].is_numeric() or schema[role] == nw.Boolean):
                 raise InputError(
-                    f"Column {self.names[role]!r} must hold numbers, but its type is "
-                    f"{self.frame.collect_schema()[role]}. Cast it to a numeric type first."
+                    f"Column {self.names[role]!r} must hold numbers, but its type is {schema[role]}. "
+                    "Cast it to a numeric type first."
                 )
         labels = [] if label is None else [nw.col(label).alias("label")]
         return self.frame.select(*self.keys, *(nw.col(role).cast(nw.Float64) for role in numbers), *labels)
