@@ -228,3 +228,10 @@ def test_in_a_browser_the_page_fits_loads_nothing_and_shows_names_as_text(browse
     assert {"$\\frac{$", "数据"} <= set(page.locator("svg text").all_text_contents())
     for picture in page.locator("figure svg").all():
         assert 300 < picture.bounding_box()["width"] <= width
+
+
+@pytest.mark.parametrize("kind", ["distribution", "line", "mixture"])
+def test_on_a_desktop_no_column_of_the_estimate_is_hidden(browser, kind):
+    page = browser.new_page(viewport={"width": 1200, "height": 900})
+    page.set_content(report.html(fitted(kind)))
+    assert page.locator(".estimate").evaluate("table => table.scrollWidth <= table.clientWidth")
