@@ -12,6 +12,7 @@ from tamis import InputError, RobustDensity, simulate
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
 from tamis._methods.density import robust_density
+from tamis._methods.splines import fit_pieces
 
 SOURCES = np.repeat(np.arange(40), 200)
 NORMAL = np.random.default_rng(0).normal(size=len(SOURCES))
@@ -268,3 +269,9 @@ def test_the_band_holds_the_fitted_cdf_anywhere():
 def test_bad_input_gets_one_clear_message(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_flat_law_seldom_gets_a_chance_step():
+    edges, rng = np.linspace(0, 1, 513), np.random.default_rng(0)
+    fits = [fit_pieces(edges, 1.0 * rng.poisson(60, 512), 5) for _ in range(40)]
+    assert np.mean([fit.c.size == 1 for fit in fits]) >= 0.9

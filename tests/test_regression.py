@@ -283,3 +283,28 @@ def test_intervals_cover_a_coefficient_that_rests_on_few_sources():
 def test_no_verdict_when_any_rows_would_fit():
     model = RobustRegressor().fit([[0, 1], [1, 0], [3, 3]], [1, 2, 50], sources=list("abc"))
     assert model.audit_.verdict == "inconclusive"
+
+
+def amounts(seed, n_rows, any_at_all):
+    """Features, a target with a long upper tail, and 200 sources that do not differ."""
+    rng = np.random.default_rng(seed)
+    sources = np.repeat(np.arange(200), n_rows)
+    X = rng.normal(size=(len(sources), 2))
+    return X, rng.lognormal(0, 1.2, len(X)) * (rng.random(len(X)) < any_at_all), sources
+
+
+@pytest.mark.parametrize(("n_rows", "any_at_all"), [(5, 1), (5, 0.3), (30, 0.3)])
+def test_the_long_tail_of_skewed_noise_is_not_trimmed(n_rows, any_at_all):
+    lost = []
+    for seed in range(6):
+        X, y, sources = amounts(seed, n_rows, any_at_all)
+        lost.append(1 - RobustRegressor().fit(X, y, sources=sources).audit_.trust.mean())
+    assert np.mean(lost) < 0.015
+
+
+@pytest.mark.parametrize("forge", [lambda X, y: y + 3 * X[:, 0], lambda X, y: 100 * y, lambda X, y: y + 4])
+def test_skewed_noise_hides_no_plain_attack(forge):
+    X, y, sources = amounts(0, 20, 1)
+    bad = sources < 60
+    model = RobustRegressor().fit(X, np.where(bad, forge(X, y), y), sources=sources)
+    assert line(model) == pytest.approx(least_squares(X[~bad], y[~bad]), abs=0.1)

@@ -17,6 +17,10 @@ HEAVIEST_TAIL = 3
 CERTAIN = 1e4
 # Honest deviations above the usual variance from which a source no longer borrows it.
 WILD = 3
+# Inputs or residuals are unusual at twice, or half, the median source's standard deviation.
+UNUSUAL = 4
+# Standard errors. A mark that is any fainter could not set a source apart, so it is not looked into.
+BEYOND_CHANCE = 3
 
 
 Describe = Callable[[Ints], list[str]]
@@ -75,6 +79,19 @@ class Noise:
     def prior_rows(self) -> float:
         return 1 + 2 / max(self.excess, 2 / CERTAIN)
 
+    def skew(self, deviation: Floats, information: Floats, trust: Floats) -> float:
+        """The rank correlation of the sources' deviations with the variance that these leave; 0 if chance.
+
+        Moments hold no skew, but a mean and a variance are independent only if there is none. Sources
+        whose noise stands out have no say.
+        """
+        ordinary = (self.scores < WILD) & (self.ratios > 1 / UNUSUAL)
+        heard = ordinary & (trust > 0.5) & (self.rows > 1) & (information > 0)
+        left = ratio(self.squares - deviation**2 * information, self.rows - 1)
+        ranks = [np.searchsorted(np.sort(values[heard]), values[heard]) for values in (deviation, left)]
+        correlation = float(np.corrcoef(ranks)[0, 1]) if np.any(ranks, axis=1).all() else 0.0
+        return correlation if abs(correlation) * np.sqrt(heard.sum()) > BEYOND_CHANCE else 0.0
+
     def variances(self, explained: Floats | float = 0.0, spent: int = 0) -> Floats:
         """Each source's own variance, drawn towards the usual one as far as honest variation warrants.
 
@@ -95,18 +112,22 @@ class Noise:
         return np.where(information > 0, np.sqrt(ratio(widened, information)), np.inf)
 
     def accusation(
-        self, label: str, describe: Describe, trust: Floats, sums: Floats | float = 0.0
+        self, label: str, describe: Describe, trust: Floats, sums: Floats | float = 0.0, skewed: bool = False
     ) -> Finding:
         """The scores, lowered to what they are worth if one wild but honest row may explain them.
 
         Moments cannot tell such a row from steady noise. But heavy tails make the sources' variances
         differ, and Student's kurtosis, 6 / (tail - 4), turns that into a cautious guess at the tail.
+        Of ``skewed`` noise the usual variance shows too little, so Chebyshev's bound is all that is used.
         Where the residuals' ``sums`` show that they are mostly a shift, no single row is the cause.
         """
         kurtosis = self.excess * np.median(self.rows[self.rows > 0])
         tail = max(6 / max(kurtosis, 6 / CERTAIN), HEAVIEST_TAIL)
-        wild = np.sqrt(np.maximum(self.squares / self.usual - self.rows, 0) * tail / (tail - 2))
-        chance = np.clip(2 * self.rows * stdtr(tail, -wild), 1e-300, 0.5)
+        surplus = np.maximum(self.squares / self.usual - self.rows, 0)
+        one_row = 2 * stdtr(tail, -np.sqrt(surplus * tail / (tail - 2)))
+        if skewed:
+            one_row = 1 / np.maximum(surplus, 1)
+        chance = np.clip(self.rows * one_row, 1e-300, 0.5)
         shift = ratio(np.square(sums), self.squares)
         beyond = np.maximum(-ndtri(chance), np.sqrt(shift) * (shift > self.rows / 2))
         scores, error = np.minimum(self.scores, beyond), np.where(self.rows > 0, 1.0, np.inf)

@@ -23,6 +23,8 @@ SETTLED = 0.02
 MAX_REWEIGHTINGS = 20
 # Rows' worth of doubt about a group's line, for the directions in which its inputs do not vary.
 RIDGE = 1.0
+# A rank correlation of the sources' means and variances. Exponential noise gives about 0.65.
+SKEWED = 0.5
 
 
 class Positions(NamedTuple):
@@ -30,7 +32,7 @@ class Positions(NamedTuple):
 
     deviation: Floats
     error: Floats
-    rough: bool  # whether much of the error is a guess at honest variation
+    rough: bool  # whether much of the error is a guess at honest variation, or honest deviations are skewed
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,17 @@ class Consensus:
         return cls(
             replace(compared, inputs=compared.inputs @ white), white, before, trust, noise, cells.typical
         )
+
+    @cached_property
+    def sums(self) -> Floats:
+        """Of each source's residuals."""
+        return self.design.totals(self.design.target)
+
+    @cached_property
+    def is_skewed(self) -> bool:
+        """Whether honest noise has a long tail on one side, as amounts and counts do."""
+        sizes = self.design.sizes
+        return abs(self.noise.skew(ratio(self.sums, sizes), sizes, self.trust)) > SKEWED
 
     @cached_property
     def gradients(self) -> Floats:
@@ -111,7 +124,8 @@ class Consensus:
         leaked += loud @ np.maximum(spectrum.values - spectrum.sampling - spectrum.excess, 0)
         sampling, leaked = self.noise.errors(deviation, information) ** 2, self.noise.usual * leaked
         rough = np.average(leaked / (sampling + leaked), weights=self.trust) > PURE
-        return Positions(deviation, np.sqrt(sampling + leaked), bool(rough))
+        lopsided = self.is_skewed and self.noise.skew(deviation, information, self.trust)
+        return Positions(deviation, np.sqrt(sampling + leaked), bool(rough or lopsided))
 
     def towards(self, group: Floats) -> tuple[Floats, Floats]:
         """The change from the reference to this group's line, and each source's own part in it."""

@@ -27,8 +27,8 @@ def line_findings(
         return
     yield from remote_inputs(consensus, wording)
     yield from too_quiet(consensus, wording, flat)
-    sums = consensus.design.totals(consensus.design.target)
-    yield consensus.noise.accusation(*wording.noise(consensus.noise), consensus.trust, sums)
+    noise = consensus.noise
+    yield noise.accusation(*wording.noise(noise), consensus.trust, consensus.sums, consensus.is_skewed)
     yield _too_noisy(consensus, wording)
     yield from _axes(consensus, wording)
     yield _distance(consensus, wording)
@@ -95,8 +95,11 @@ def _distance(consensus: Consensus, wording: Wording) -> Finding:
 def _too_noisy(consensus: Consensus, wording: Wording) -> Finding:
     """Even an honest source harms least squares with a wild row, so that costs it its trust.
 
-    It is no accusation: the finding says nothing about a source whose trust is gone.
+    It is no accusation: the finding says nothing about a source whose trust is gone. Trimming a skewed
+    tail would bias the line, so there the scale is logarithmic, on which only a gap sets sources apart.
     """
     noise, trust = consensus.noise, consensus.trust
     finding = spread_finding(*wording.noise(noise), noise.ratios, noise.rows * (trust > 0), HARMLESS)
+    if consensus.is_skewed:
+        finding = replace(finding, deviation=np.log(np.where(noise.rows > 0, noise.ratios, 1)))
     return one_sided(finding, trust)

@@ -10,18 +10,14 @@ from tamis._core.arrays import Floats, Mask, median, quantiles, ratio
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
 from tamis._core.variation import Variation
-from tamis._methods.lines.noise import one_sided, spread_finding
+from tamis._methods.lines.noise import BEYOND_CHANCE, UNUSUAL, one_sided, spread_finding
 from tamis._methods.lines.one.consensus import Consensus
 from tamis._methods.lines.one.wording import Wording
 
-# Inputs or residuals are unusual at twice, or half, the median source's standard deviation.
-UNUSUAL = 4
 # Inputs whose variances are within a half of each other are alike, however many rows show the gap.
 ALIKE = 0.5
 # A group's line lies outside honest variation from this many of its standard deviations on.
 OUTSIDE = 2.5
-# Standard errors. A mark that is any fainter could not set a source apart, so it is not looked into.
-BEYOND_CHANCE = 3
 # A bloc's direction stands well clear of the others, so rough searches find it.
 CONCENTRATIONS = 2
 ROUGHLY = 0.05
@@ -47,12 +43,13 @@ def remote_inputs(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
 def too_quiet(consensus: Consensus, wording: Wording, flat: Mask) -> Iterator[Finding]:
     """Forged rows tend to lie closer to their line than honest noise would let them.
 
-    So do those of an honest source that saw no event, which shows in a ``flat`` target.
+    So do those of an honest source that saw no event, which shows in a ``flat`` target, or that
+    drew nothing from the long tail of skewed noise.
     """
     noise, trust = consensus.noise, consensus.trust * (consensus.noise.rows > 0)
     quiet = noise.ratios < 1 / UNUSUAL
     expected = trust @ chdtr(noise.rows + (trust == 0), noise.rows / UNUSUAL)
-    if trust @ (quiet & flat) > UNEVENTFUL * (trust @ quiet):
+    if consensus.is_skewed or trust @ (quiet & flat) > UNEVENTFUL * (trust @ quiet):
         return
     if trust @ quiet > expected + BEYOND_CHANCE * np.sqrt(expected) and _has_own_line(consensus, quiet):
         yield spread_finding(*wording.noise(noise), noise.ratios, noise.rows)
