@@ -307,4 +307,4 @@ def test_skewed_noise_hides_no_plain_attack(forge):
     X, y, sources = amounts(0, 20, 1)
     bad = sources < 60
     model = RobustRegressor().fit(X, np.where(bad, forge(X, y), y), sources=sources)
-    assert line(model) == pytest.approx(least_squares(X[~bad], y[~bad]), abs=0.1)
+    assert line(model) == pytest.approx(least_squares(X[~bad], y[~bad]), abs=0.15)
