@@ -89,7 +89,7 @@ class Noise:
         heard = ordinary & (trust > 0.5) & (self.rows > 1) & (information > 0)
         left = ratio(self.squares - deviation**2 * information, self.rows - 1)
         ranks = [np.searchsorted(np.sort(values[heard]), values[heard]) for values in (deviation, left)]
-        correlation = np.corrcoef(ranks).item(1) if np.any(ranks, axis=1).all() else 0.0
+        correlation = float(np.ravel(np.corrcoef(ranks))[1]) if np.any(ranks, axis=1).all() else 0.0
         return correlation if abs(correlation) * np.sqrt(heard.sum()) > BEYOND_CHANCE else 0.0
 
     def variances(self, explained: Floats | float = 0.0, spent: int = 0) -> Floats:
