@@ -147,23 +147,30 @@ def eigenpairs(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Fl
     if size <= DENSE:
         values, axes = np.linalg.eigh(times(np.eye(size)))
         return values[::-1], axes[:, ::-1]
-    basis, images = _krylov(times, size)
-    values, vectors = np.linalg.eigh(basis.T @ images)
+    basis, projected = _lanczos(times, size)
+    values, vectors = np.linalg.eigh(projected)
     order = np.arange(len(values))[::-1]
     ends = order[np.minimum(order, order[::-1]) < CONVERGED]
     return values[ends], basis @ vectors[:, ends]
 
 
-def _krylov(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
-    """A fixed number of steps from a fixed start: loud axes converge, and the cost stays linear."""
-    basis, images = np.zeros((2, LANCZOS_STEPS, size))
+def _lanczos(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
+    """Orthonormal columns, and the lower triangle of the matrix within their span.
+
+    A fixed number of steps from a fixed start: loud axes converge, and the cost stays linear.
+    """
+    basis = np.zeros((LANCZOS_STEPS, size))
+    projected = np.zeros((LANCZOS_STEPS, LANCZOS_STEPS))
     vector = np.random.default_rng(0).normal(size=size)
     for step in range(LANCZOS_STEPS):
-        before = np.linalg.norm(vector)
-        for _ in range(2):
-            vector = vector - basis[:step].T @ (basis[:step] @ vector)
-        if np.linalg.norm(vector) <= 1e-9 * before:
-            return basis[:step].T, images[:step].T
         basis[step] = vector / np.linalg.norm(vector)
-        vector = images[step] = times(basis[step][:, None])[:, 0]
-    return basis.T, images.T
+        vector = times(basis[step][:, None])[:, 0]
+        before = np.linalg.norm(vector)
+        # In exact arithmetic the last two columns are enough. A pass over all then takes out the rounding.
+        for earlier in (slice(max(step - 1, 0), step + 1), slice(step + 1)):
+            overlaps = basis[earlier] @ vector
+            projected[step, earlier] += overlaps
+            vector = vector - overlaps @ basis[earlier]
+        if np.linalg.norm(vector) <= 1e-9 * before:
+            break
+    return basis[: step + 1].T, projected[: step + 1, : step + 1]

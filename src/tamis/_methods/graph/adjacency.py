@@ -35,7 +35,7 @@ def from_positions(nodes: Labels, tails: Ints, heads: Ints) -> Graph:
     proper = tails != heads
     ends = tails[proper], heads[proper]
     directed = sparse.csr_array((np.ones(len(ends[0])), ends), shape=(len(nodes), len(nodes)))
-    undirected = (directed + directed.T).sign()
+    undirected = _narrowed((directed + directed.T).sign())
     folded = {
         "self-loop": len(tails) - len(ends[0]),
         "repeated edge": len(ends[0]) - directed.nnz,
@@ -81,6 +81,13 @@ def _as_sparse(matrix: Any) -> sparse.csr_array:
         )
     links = sparse.csr_array(matrix, dtype=float, copy=True)
     links.sum_duplicates()
+    return _narrowed(links)
+
+
+def _narrowed(links: sparse.csr_array) -> sparse.csr_array:
+    """With 32-bit indices if they suffice. Reading the indices is much of a large product's time."""
+    index = sparse.get_index_dtype(maxval=max(links.nnz, *links.shape))
+    links.indices, links.indptr = links.indices.astype(index), links.indptr.astype(index)
     return links
 
 

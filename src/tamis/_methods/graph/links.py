@@ -55,6 +55,11 @@ class Subgraph:
         return self.chance * (1 - self.chance)
 
     @property
+    def gap(self) -> Floats:
+        """Per node, the share of the trusted nodes that it links to, less the density."""
+        return ratio(self.degrees - self.density * self.partners, self.partners)
+
+    @property
     def energy(self) -> Floats:
         """Per node, the sum of squares in its row of the centred adjacency."""
         return self.degrees * (1 - self.density) ** 2 + (self.partners - self.degrees) * self.density**2
@@ -65,8 +70,7 @@ class Subgraph:
 
     def dispersion(self, among: Floats) -> float:
         """The variance of these nodes' degrees, over a random graph's."""
-        finding = self.degree_finding()
-        return float(np.average((finding.deviation / finding.error) ** 2, weights=among))
+        return float(np.average((self.gap / self._error) ** 2, weights=among))
 
     @cached_property
     def patterns(self) -> tuple[Floats, Floats]:
@@ -109,7 +113,7 @@ class Subgraph:
 
     def degree_finding(self, towards: Floats | None = None) -> Finding:
         """The share of the trusted nodes that each links to. Bad nodes cannot move an honest node's."""
-        gap = ratio(self.surplus(self.trust), self.partners)
+        gap = self.gap
         sign = -1.0 if towards is not None and towards @ gap < 0 else 1.0
         straighten = straightener(np.array([0, sign]), np.array([1 - self.chance, self.chance]))
         label = "the share of the trusted nodes that a node links to"

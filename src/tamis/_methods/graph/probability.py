@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from tamis._core.account import screen
-from tamis._core.arrays import Floats, ratio
+from tamis._core.arrays import Floats
 from tamis._core.audit import Audit, Verdict, inconclusive
 from tamis._core.band import noise_edge
 from tamis._core.cells import Cells
@@ -75,7 +75,7 @@ def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
         audit = sift(_gaps(adjacency), cells, rules)
     kept = find.subgraph(audit.trust)
     audit = _note_misfit(audit, kept, is_random)
-    influence = 2 * ratio(kept.surplus(kept.trust), kept.partners)[:, None]  # a node is one end in two
+    influence = 2 * kept.gap[:, None]  # a node is one end in two
     pooled = np.array(adjacency.nnz / (n * (n - 1)))
     return GraphFit(np.array(kept.density), pooled, audit, influence, adjacency, is_random)
 
