@@ -10,6 +10,7 @@ import zipfile
 from datetime import date
 from decimal import Decimal
 
+import duckdb
 import openpyxl
 import polars as pl
 import pyarrow as pa
@@ -96,6 +97,7 @@ FORMS = {
     "json lines in utf-16": json_lines().encode("utf-16"),
     "json lines with a mark": json_lines().encode("utf-8-sig"),
     "workbook": workbook(notes=[["site"]], data=[*TITLE, HEADER, *ROWS[:2], [], *ROWS[2:]]),
+    "workbook with pasted line ends": workbook(data=[HEADER, *([f"{a}_x000D_", b, c] for a, b, c in ROWS)]),
     "parquet": parquet(),
     "parquet of text": parquet([[a, b, with_commas(c)] for a, b, c in ROWS]),
 }
@@ -158,6 +160,14 @@ def test_cleaned_rows_keep_their_format_and_values(save, tmp_path, form):
 def test_regular_text_is_never_read_row_by_row(save, monkeypatch, form):
     monkeypatch.delattr("tamis._cli.reading.stage.Stage.add_rows")
     assert rows_of(save(FORMS[form])) == ROWS
+
+
+def test_text_that_the_shortcut_cannot_divide(save, monkeypatch):
+    def refuse(*_):
+        raise duckdb.NotImplementedException("The Parallel CSV Reader does not support this file.")
+
+    monkeypatch.setattr("tamis._cli.reading.delimited.Delimited.shortcut", refuse)
+    assert rows_of(save(text())) == ROWS
 
 
 def test_cleaned_text_is_the_same_bytes(save, tmp_path):

@@ -18,6 +18,8 @@ from tamis._core.errors import InputError
 # A row's number, the row as it is stored, and its cell in each named column if it is a row of data.
 Record = tuple[int, Any, Sequence[Any]]
 Writer = AbstractContextManager[Callable[[Any], None]]
+# What DuckDB raises when a shortcut fails. The second is for text that it cannot divide among its threads.
+_IRREGULAR = (duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
 class RowFile(ABC):
@@ -52,9 +54,7 @@ class RowFiles:
 
     def relation(self, stage: Stage) -> DuckDBPyRelation:
         for file in self._files:
-            with suppress(
-                duckdb.InvalidInputException
-            ):  # `records` then reads it, or says where it is broken
+            with suppress(*_IRREGULAR):  # `records` then reads the file, or says where it is broken
                 if (cells := file.shortcut(stage.db)) is not None:
                     stage.add(cells)
                     continue

@@ -100,7 +100,7 @@ class Spelling:
         if first != text and self._options.case is None:
             raise InputError(
                 f"{quoted(first)} and {quoted(text)} in column {quoted(self._columns[role])} differ only in "
-                "letter case or spacing. Use --case fold if they are the same, or --case keep if not."
+                "letter case, width or spacing. Use --case fold if they are the same, or --case keep if not."
             )
         return first
 

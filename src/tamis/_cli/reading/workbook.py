@@ -9,6 +9,7 @@ from typing import Any
 
 import openpyxl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.utils.escape import unescape
 
 from tamis._cli.reading import limits
 from tamis._cli.reading.columns import Column
@@ -44,7 +45,7 @@ class Workbook(RowFile):
         names = [self.layout[i].lower() for i in self._at]
         with _opened(self.path) as book:
             for number, cells in enumerate(_rows(book[self._sheet], values_only=False), start=1):
-                named = [cells[i].value if i < len(cells) else None for i in self._at]
+                named = [_value(cells[i]) if i < len(cells) else None for i in self._at]
                 is_data = number > self.header_row and any(text_of(cell.value) for cell in cells)
                 yield number, cells, named if is_data and not is_repeat(named, names) else []
 
@@ -98,6 +99,11 @@ def _chosen(book: Any, name: str | None, path: Path) -> list[Any]:
 def _rows(sheet: Any, *, values_only: bool) -> Iterator[Sequence[Any]]:
     sheet.reset_dimensions()  # some programs declare a wrong size, which would cut the table short
     return sheet.iter_rows(values_only=values_only)
+
+
+def _value(cell: Any) -> Any:
+    """Excel stores a carriage return as _x000D_, and openpyxl leaves it so."""
+    return unescape(cell.value) if isinstance(cell.value, str) else cell.value
 
 
 def _copy(cell: Any, sheet: Any) -> Any:
