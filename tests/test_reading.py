@@ -170,6 +170,15 @@ def test_text_that_the_shortcut_cannot_divide(save, monkeypatch):
     assert rows_of(save(text())) == ROWS
 
 
+@pytest.mark.parametrize("above", [(), TITLE])
+@pytest.mark.parametrize("inner", ["\r\n", "\n"])
+@pytest.mark.parametrize("outer", ["\r\n", "\n"])
+def test_line_ends_inside_the_first_cells(save, above, inner, outer):
+    rows = [["a", f"x{inner}y", 1.0, ""], ["b", "z", 2.0, ""]]
+    content = text(rows, [*HEADER, f"a{inner}note"], above, lineterminator=outer, quoting=csv.QUOTE_ALL)
+    assert rows_of(save(content)) == [["a", "x\ny", 1], ["b", "z", 2]]
+
+
 def test_cleaned_text_is_the_same_bytes(save, tmp_path):
     lines = ["Survey\r\n", "site;temp;note\r\n", ' a ;1,50;"é\r\n"\r\n', "b;2,0;x\r\n", ";;\r\n", '"a";3;']
     with opened(save("".join(lines).encode("cp1252")), {"numbers": ["temp"]}) as data:

@@ -76,10 +76,14 @@ class Delimited(RowFile):
         return streams.create_text(path, [file.about["encoding"] for file in files])
 
     def shortcut(self, db: duckdb.DuckDBPyConnection) -> DuckDBPyRelation | None:
-        if self._encoding != "utf-8" or self.header_row != 1:
+        _, header, _ = next(self.records())
+        if self._encoding != "utf-8" or self.header_row != 1 or not header.endswith("\n"):
             return None
-        names, packed = [f"c{i}" for i in range(self._width)], streams.is_packed(self.path)
-        cells = read_text(db, self.path, names, delimiter=self._delimiter, header=True, gzip=packed)
+        names = [f"c{i}" for i in range(self._width)]
+        packed, crlf = streams.is_packed(self.path), header.endswith("\r\n")
+        cells = read_text(
+            db, self.path, names, delimiter=self._delimiter, header=True, gzip=packed, crlf=crlf
+        )
         named = {column.role: names[i] for column, i in zip(self._columns, self._at, strict=True)}
         # The first test only saves time.
         blank = f"""CASE WHEN ascii({named["source"]}) NOT IN {tuple(_FILLER.encode())} THEN false

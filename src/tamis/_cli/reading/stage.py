@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import duckdb
-from duckdb import DuckDBPyRelation
+from duckdb import CSVLineTerminator, DuckDBPyRelation
 
 from tamis._cli.reading import limits, numerals
 from tamis._cli.reading.columns import Column
@@ -20,6 +20,7 @@ def read_text(
     delimiter: str,
     header: bool,
     gzip: bool,
+    crlf: bool,
 ) -> DuckDBPyRelation:
     """Strict, rectangular UTF-8 as text columns, with nothing guessed."""
     return db.read_csv(
@@ -28,6 +29,8 @@ def read_text(
         sep=delimiter,
         quotechar='"',
         escapechar='"',
+        # DuckDB would go by the first line end that it meets, even one inside quotes.
+        lineterminator=CSVLineTerminator.CARRIAGE_RETURN_LINE_FEED if crlf else CSVLineTerminator.LINE_FEED,
         header=header,
         compression="gzip" if gzip else "none",
         auto_detect=False,
@@ -54,7 +57,7 @@ class Stage:
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(rows)
         roles = [column.role for column in self._columns]
-        self.add(read_text(self.db, path, roles, delimiter=",", header=False, gzip=False))
+        self.add(read_text(self.db, path, roles, delimiter=",", header=False, gzip=False, crlf=False))
         path.unlink()
 
     def relation(self) -> DuckDBPyRelation:
