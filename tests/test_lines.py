@@ -15,6 +15,7 @@ from tamis._methods.lines.basis import basis_of
 from tamis._methods.lines.gradients import shared_subspace
 from tamis._methods.lines.several import likelihood, methods
 from tamis._methods.lines.several.multifilter import multifilter
+from tamis._methods.lines.several.search import search
 from tamis._methods.lines.several.starts import gradient_start
 
 both = pytest.mark.parametrize("Model", [ListRegressor, MixtureRegressor])
@@ -270,3 +271,14 @@ def test_strata_do_not_excuse_a_majority_of_junk(method):
     plain = method(rows_of(X, y, sources), Rules(), 0.4).audit
     assert audit.trust[120:].all()
     assert audit.trust.sum() == pytest.approx(plain.trust.sum(), abs=3)
+
+
+def test_a_line_that_bridges_two_distant_groups_is_split():
+    rng = np.random.default_rng(0)
+    near = np.arange(100) < 70
+    x = np.where(near, rng.uniform(0, 1, 100), rng.uniform(3, 4, 100))
+    y = np.where(near, 5 * x, 2 * x - 20) + 0.2 * rng.normal(size=100)
+    basis, design = design_of(x, y, np.arange(100))
+    bridge = likelihood.even_mixture(design.least_squares(np.ones(100))[None], np.ones(1), 1.0)
+    lines = basis.restore(search(design, bridge, 0.2, identical=False).lines)
+    assert gaps(lines[:, :1], [[5], [2]]).min(axis=1).max() < 0.4

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from tamis._core.arrays import Floats
-from tamis._methods.lines.design import Design
+from tamis._methods.lines.design import Design, gram
 from tamis._methods.lines.gradients import EXCESS, clipped, clipped_line, disagreement, noise_level
 from tamis._methods.lines.several.likelihood import (
     TRIAL_ROUNDS,
@@ -24,6 +25,8 @@ from tamis._methods.lines.several.merging import merged, needless, one_cloud
 
 # Each pass can double the number of lines.
 MAX_PASSES = 5
+# Multiplications in one round of a trial, up to which it costs little more than the calls themselves.
+CHEAP_TRIAL = 1e5
 
 
 def search(design: Design, start: LineMixture, min_share: float, identical: bool) -> LineMixture:
@@ -89,13 +92,31 @@ def _split(design: Design, mixture: LineMixture, min_share: float) -> LineMixtur
     sizes = np.bincount(line_of, minlength=len(mixture))[: len(mixture)]
     for k in np.flatnonzero(sizes >= max(min_share / 2 * design.n_sources, 2))[::-1]:
         part = design.only(line_of == k)
-        halves, excess = _halves(part, mixture.lines[k], mixture)
-        if excess > EXCESS:
-            halves, after = settle(part, halves, TRIAL_ROUNDS)
-            if after > settle(part, mixture.keep(np.array([k])), TRIAL_ROUNDS)[1] + price(design):
-                grown = mixture.plus(halves, mixture.shares[k])
-                mixture = grown.keep(np.delete(np.arange(len(grown)), k))
+        if pair := _better_pair(part, mixture.keep(np.array([k])), price(design)):
+            grown = mixture.plus(pair, mixture.shares[k])
+            mixture = grown.keep(np.delete(np.arange(len(grown)), k))
     return mixture
+
+
+def _better_pair(part: Design, one: LineMixture, cost: float) -> LineMixture | None:
+    """Two lines that are worth more than this one to its sources, if any are found."""
+    halves, excess = _halves(part, one.lines[0], one)
+    # Sources of a row or two show no disagreement, so cheap trials are made without waiting for any.
+    if len(part.target) * part.width**2 <= CHEAP_TRIAL:
+        starts = [halves, replace(halves, lines=_ends(part))]
+    elif excess > EXCESS:
+        starts = [halves]
+    else:
+        return None
+    pair, likelihood = max((settle(part, start, TRIAL_ROUNDS) for start in starts), key=itemgetter(1))
+    return pair if likelihood > settle(part, one, TRIAL_ROUNDS)[1] + cost else None
+
+
+def _ends(part: Design) -> Floats:
+    """A line for each end of the inputs' longest axis, as one line may bridge two groups that lie apart."""
+    centred = part.inputs - np.average(part.inputs, axis=0, weights=part.repeats)
+    along = centred @ np.linalg.eigh(gram(centred, part.repeats))[1][:, -1]
+    return np.array([part.least_squares(1.0 * (side * along >= 0)) for side in (-1, 1)])
 
 
 def _adopt(design: Design, mixture: LineMixture, min_share: float) -> LineMixture:
