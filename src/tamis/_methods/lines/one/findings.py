@@ -16,6 +16,11 @@ from tamis._methods.lines.one.wording import Wording
 
 # On top of sampling error, so that with many rows a source loses trust from about four times the usual noise.
 HARMLESS = 1.0
+# An axis is faint if it has passed the spectrum's test, but with under this multiple of sampling's variance.
+FAINT = 2
+# The search takes every source's inputs to be white, and the finding does not, so it looks quieter. On noise,
+# with 10 to 20 rows a source, it is as loud as a search of this share of the dimensions would make it.
+OVERFIT = 0.55
 
 
 def line_findings(
@@ -40,9 +45,11 @@ def _axes(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
     axes = [(axis.vector, axis.background) for axis in spectrum.directions(None)]
     if spectrum.excess > PURE * spectrum.sampling:
         axes += [(vector, None) for vector in spectrum.axes.T[len(axes) :][:1]]
+    faint = spectrum.n_loud == 1 and spectrum.values[0] < FAINT * spectrum.sampling
+    dimensions = spectrum.dimensions * (OVERFIT if faint else 1)
     level = _level(consensus)
     for direction, background in axes:
-        finding = _along(consensus, direction, spectrum.dimensions, wording)
+        finding = _along(consensus, direction, dimensions, wording)
         if (level @ direction) ** 2 > 0.5:
             # Honest sources often differ in level alone, so quiet slopes are no evidence about it.
             # On the other hand it needs no search, and a shift is the commonest fault.
