@@ -15,6 +15,8 @@ TAIL_SAMPLE = 5000
 # Rounds stop once they gain this little per coefficient; sampling error alone is worth 0.5.
 TOLERANCE = 0.005
 MAX_ROUNDS = 60
+# A step of any length under twice the best still raises the likelihood.
+LONGEST_STRIDE = 1.8
 # Rounds given to a trial, such as two lines in place of one.
 TRIAL_ROUNDS = 20
 # Up to this many multiplications a round solves the normal equations; beyond, it takes a gradient step.
@@ -108,7 +110,7 @@ def settle(design: Design, mixture: LineMixture, rounds: int = MAX_ROUNDS) -> tu
             break
         weights = np.divide(member[:, :-1].take(design.source, axis=0), surprise, out=surprise)
         weights *= design.repeats[:, None]
-        lines = mixture.lines + _step(design, weights, residuals)
+        lines = mixture.lines + _step(design, weights, residuals, _stride(member))
         # Half a source on every line keeps an empty one from becoming impossible.
         counts = member.sum(axis=0, dtype=np.float64) + 0.5
         spare = 1 - design.width / (design.sizes.astype(member.dtype) @ member[:, :-1] + 0.5)
@@ -166,7 +168,12 @@ def _evidence(design: Design, mixture: LineMixture, surprise: Floats, as_stray: 
     return logs.T
 
 
-def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
+def _stride(member: Floats) -> float:
+    """How far to overshoot. The less sure the sources' lines are, the shorter a plain step falls."""
+    return min(1 / float(member.max(axis=1).mean()), LONGEST_STRIDE)
+
+
+def _step(design: Design, weights: Floats, residuals: Floats, stride: float) -> Floats:
     """Moves every line towards its weighted least squares, and updates `residuals` in place."""
     gradients = directions = ((weights * residuals).T @ design.inputs).astype(np.float64)
     if weights.size * design.width**2 <= EXACT_STEP_BUDGET:
@@ -176,7 +183,7 @@ def _step(design: Design, weights: Floats, residuals: Floats) -> Floats:
     directions = ratio(directions, np.linalg.norm(directions, axis=1, keepdims=True))
     change = design.fitted(directions)
     curvature = np.einsum("ij,ij,ij->j", weights, change, change)
-    lengths = ratio(np.sum(gradients * directions, axis=1), curvature)
+    lengths = stride * ratio(np.sum(gradients * directions, axis=1), curvature)
     change *= lengths.astype(change.dtype)
     residuals -= change
     return lengths[:, None] * directions
