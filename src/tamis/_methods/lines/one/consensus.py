@@ -67,9 +67,8 @@ class Consensus:
         if cells.strata is not None:
             white = whitener(compared.gram(before))
         white = white * np.sqrt(before @ compared.sizes)
-        return cls(
-            replace(compared, inputs=compared.inputs @ white), white, before, trust, noise, cells.typical
-        )
+        compared = replace(compared, inputs=compared.inputs @ white)
+        return cls(compared, white, before, trust, noise, cells.typical)
 
     @cached_property
     def sums(self) -> Floats:
