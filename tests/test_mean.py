@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import datasets
 
-from tamis import InputError, RobustMean
+from tamis import InputError, RobustCovariance, RobustMean
 from tamis.simulate import vectors
 
 
@@ -211,3 +211,16 @@ def test_bad_settings_and_input_name_their_cause():
         RobustMean().fit([[np.nan], [np.inf]])
     with pytest.raises(InputError, match="Pass sources"):
         RobustMean().fit([[1.0], [2.0]], counts=[1, 10**12])
+
+
+@pytest.mark.parametrize("estimator", [RobustMean, RobustCovariance])
+def test_a_panel_of_one_row_a_day_is_judged_by_its_gaps_from_each_day(estimator):
+    rng = np.random.default_rng(0)
+    sensor, day = np.divmod(np.arange(34 * 60), 60)
+    X = 5 * np.sin(day / 5) + rng.normal(0, 0.3, 34)[sensor] + rng.normal(0, 0.5, len(day))
+    X, old = (X + 3 * np.isin(sensor, [0, 1, 33]))[:, None], sensor < 30
+    model = estimator().fit(X[old], sources=sensor[old], strata=day[old])
+    assert np.flatnonzero(model.audit_.flagged).tolist() == [0, 1]
+    assert "less its stratum's median" in model.audit_.reason[0]
+    new = model.screen(X[~old], sources=sensor[~old], strata=day[~old])
+    assert new.flagged.tolist() == [False, False, False, True]

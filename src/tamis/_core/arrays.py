@@ -11,6 +11,7 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
 
+QUARTILE = 0.6745  # of the standard normal law, and so its median absolute deviation
 BLOCK_ENTRIES = 2**16
 
 

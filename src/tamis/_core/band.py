@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.special import fdtrc
 
-from tamis._core.arrays import Floats, Mask, median
+from tamis._core.arrays import QUARTILE, Floats, Mask, median
 from tamis._core.finding import Finding
+from tamis._core.skew import Skew, find_skew
 
-QUARTILE = 0.6745  # of the standard normal law, and so its median absolute deviation
 TRACY_WIDOM_99 = 2.02  # the 99th percentile of the top eigenvalue of noise, in its own scale
 UNREMARKABLE = 2.5  # no test here rejects under this many deviations, so such p-values are not worked out
 LENIENCE = 2  # degrees of freedom lent to the band for weighing, never flagging: else a few can expel nobody
+PURE = 0.1  # honest variance under this share of sampling's counts as none
+FEW_DIMENSIONS = 2.5  # under three, the other directions are too few to say what is usual
 FAR = 1e60  # deviations are cut off here, where their fourth powers are still finite
 
 
@@ -43,11 +46,10 @@ class Band:
 class Reading:
     """A finding in a unit of its own, restricted to the sources that it has evidence about."""
 
-    def __init__(
-        self, finding: Finding, trust: Floats, identical: bool, lead: "Reading | None" = None
-    ) -> None:
+    def __init__(self, finding: Finding, trust: Floats, identical: bool, lead: Self | None = None) -> None:
         """``lead`` is the reading that this one sharpens."""
-        self.finding, self.identical, self.sharpened = finding, identical and not finding.rough, bool(lead)
+        self.finding, self.identical = finding, identical and not finding.rough
+        self.sharpened = bool(lead)
         self.searched: float = lead.searched if lead else finding.dimensions
         self.known = np.isfinite(finding.error) & ~np.isnan(finding.deviation)
         self.trust = trust[self.known]
@@ -76,6 +78,39 @@ class Reading:
     @property
     def background(self) -> float:
         return 0.0 if self.identical else (self.finding.background or 0) / self.unit / self.unit
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether the user, or the other directions, say that honest sources differ by sampling alone."""
+        known = self.identical or self.finding.background is not None
+        return known and self.background < PURE * self.typical_noise
+
+    @property
+    def may_be_skewed(self) -> bool:
+        return not (self.is_pure or self.finding.scored)
+
+    @cached_property
+    def skew(self) -> Skew | None:
+        """That of the honest majority, if it has any."""
+        if not self.may_be_skewed:
+            return None
+        return find_skew(self.straighten(self.deviation), self.noise, self.trust)
+
+    def bent(self, skew: Skew) -> "Reading":
+        """The same sources on a scale that takes their skew out."""
+        finding = Finding(
+            label=f"{self.finding.label}, with its skew evened out",
+            deviation=self.spread_out(skew.places * self.unit, 0),
+            error=self.spread_out(np.sqrt(skew.noise) * self.unit, np.inf),
+            describe=self.finding.describe,
+            dimensions=self.finding.dimensions,
+            background=self.finding.background,
+            rough=self.finding.rough,
+            scored=True,
+        )
+        bent = Reading(finding, self.spread_out(self.trust, 0), self.identical)
+        bent.searched = self.searched
+        return bent
 
     @cached_property
     def pull(self) -> Floats:

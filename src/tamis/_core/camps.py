@@ -13,19 +13,20 @@ import numpy as np
 from scipy.special import erf
 
 from tamis._core.arrays import Floats, Mask, quantiles
-from tamis._core.band import Reading, effective_count
+from tamis._core.band import FEW_DIMENSIONS, PURE, Reading, effective_count
 from tamis._core.mixture import ENOUGH_SOURCES, PRICE, Mixture, Shape, fit_mixtures
 
 STRONG = 10.0  # with two parameters' price, past the 99.9th percentile of chi-squared on two degrees
 VALLEY = 0.6  # a valley's height over the minority's peak, as for a third of the sources 3.3 deviations away
 DEEP_VALLEY = 0.15  # deeper than three bells leave along a flat law
+DIP = 1.5  # in the roots of two counts of sources, whose difference has a standard error of 0.7
 PLAIN_GAP = 3  # standard deviations
 # A shelf's distance, in the majority's deviations and in its own. An even spread has √3 of its own. Fitted
 # the same way, exponential and log-normal tails fall short of one or the other.
 SHELF_GAPS = (4, 1.5)
 SHELF_MAJORITY = 0.6  # more than a tight bloc gathers, even with the honest sources that it overlaps
 TAIL = 0.05  # of the sources: few enough to lie within one bloc that matters
-PURE = 0.1  # honest variance under this share of sampling's counts as none
+MOST_PULLED = 0.3  # doubles the variance; beyond it the first-order allowance for a search fails
 CLEAR_LEAD = 2  # standard errors by which the larger camp must lead for the smaller to lose all weight
 
 _SINGLE, _FREE = Shape(("free",)), Shape(("free", "free"))
@@ -86,14 +87,13 @@ def _quiet_shapes(reading: Reading, trust: Floats) -> tuple[float, dict[Shape, f
     """
     finding, noise, background = reading.finding, reading.typical_noise, reading.background
     if finding.background is None and not reading.identical:
-        few_others = reading.searched < 2.5 and not finding.rough
+        few_others = reading.searched < FEW_DIMENSIONS and not finding.rough
         return 0.0, dict.fromkeys([_BLOC, _SMEAR] if few_others else [], STRONG)
     # Each source pulls a searched direction towards itself, which stretches the honest ones along it too.
     pulled = max(finding.dimensions - 1, 0) / effective_count(trust, reading.pull * reading.noise)
-    stretch = (1 - min(pulled * (1 + background / noise) / reading.loudness(trust), 0.3)) ** -2
-    pure = background < PURE * noise
+    stretch = (1 - min(pulled * (1 + background / noise) / reading.loudness(trust), MOST_PULLED)) ** -2
     # Where honest sources differ, a bloc that does not skews the whole, and their far side would pass for it.
-    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if pure else {_COPIES: STRONG}
+    shapes = dict.fromkeys([_BLOC, _COPIES, _SMEAR], 0.0) if reading.is_pure else {_COPIES: STRONG}
     return stretch * (background + noise) - noise, shapes
 
 
@@ -164,7 +164,7 @@ def _has_valley(mixture: Mixture, nearest: int, other: int, profile: _Profile) -
     # Normal bells laid along a flat-topped law leave valleys that the sources do not, so count them too.
     reach = np.sqrt(profile.noise + mixture.excess[[nearest, other]].mean()) / 2
     valley, *peaks = (profile.count_near(place, reach) for place in path[[int(np.argmin(density)), 0, -1]])
-    return bool(np.sqrt(min(peaks)) - np.sqrt(valley) > 1.5)  # about two standard errors of such counts
+    return bool(np.sqrt(min(peaks)) - np.sqrt(valley) > DIP)
 
 
 def _is_shelf(mixture: Mixture, noise: float) -> bool:

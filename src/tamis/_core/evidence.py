@@ -1,7 +1,7 @@
 """The case against each single source, once the filter has settled who the honest ones are."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,4 +90,10 @@ def _test(reading: Reading, n_tests: int, one_sided: bool) -> Test:
     if one_sided:
         scores = np.maximum(scores, 0)
     p_values = np.minimum(reading.p_values(band, scores) * n_tests / (1 + one_sided), 1)
-    return Test(reading, band, reading.spread_out(scores, 0), reading.spread_out(p_values, 1))
+    test = Test(reading, band, reading.spread_out(scores, 0), reading.spread_out(p_values, 1))
+    if p_values.min() > FALSE_ALARMS or not reading.skew:
+        return test
+    # A bend stretches the short side, so a source must stand out on both scales.
+    bent = _test(reading.bent(reading.skew), n_tests, one_sided)
+    scores = np.where(np.abs(bent.scores) < np.abs(test.scores), bent.scores, test.scores)
+    return replace(bent, scores=scores, p_values=np.maximum(bent.p_values, test.p_values))

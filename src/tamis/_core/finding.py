@@ -33,6 +33,9 @@ class Finding:
     # Whether `error` is only approximate, so that extra spread is allowed even among identical sources.
     rough: bool = False
 
+    # Whether the finder has already allowed for the honest sources' tails, so that a long one is no skew.
+    scored: bool = False
+
     # Maps a deviation to the scale on which its sampling noise is normal. See `straightener`.
     straighten: Callable[[Floats], Floats] = _unchanged
 

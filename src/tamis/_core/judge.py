@@ -15,6 +15,7 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.text import listed
 
 SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
+NEARLY_ALL = 0.9  # of the sources; trusted ones mark the centre only if they share strata with so many
 NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1
 
 
@@ -39,7 +40,7 @@ class Judge:
     @classmethod
     def of(cls, find: Finder, cells: Cells, trusted: Mask, identical: bool) -> Self:
         vouched_for = cells.local_share(1.0 * trusted, np.ones(cells.n_sources))[cells.n_rows > 0] > 0
-        return cls(find, cells, trusted, trusted & (vouched_for.mean() > 0.9), identical)
+        return cls(find, cells, trusted, trusted & (vouched_for.mean() > NEARLY_ALL), identical)
 
     def cut(self, reading: Reading, trust: Floats) -> Cut | None:
         """Who stands apart along this direction, or along a sharper one that it leads to."""
@@ -51,16 +52,17 @@ class Judge:
         return self._look(reading, trust, SHARPENINGS, pursued=False)
 
     def _look(self, reading: Reading, trust: Floats, looks: int, pursued: bool) -> Cut | None:
+        """Outliers first, and then any camps among the rest. ``looks`` is how often it may yet sharpen."""
         anchors = self.anchors[reading.known]
         far, band = reading.outliers(FALSE_ALARMS / USUAL_TESTS / trust.sum(), self.anchors)
-        far, gap = far & ~anchors, reading.deviation - band.centre
-        rest, groups, sureness = reading.trust * ~far, _by_side(far, gap), 1.0
+        far &= ~anchors
+        gap, rest = reading.deviation - band.centre, reading.trust * ~far
+        groups, sureness = _outlying_groups(reading, far, gap), 1.0
         if reading.is_loud(rest):
             camps = find_camps(reading, rest, anchors, pursued)
             if camps and looks and (sharper := self._sharpen(reading, camps, trust)):
-                if cut := self._look(
-                    sharper, trust, 0 if camps.apart else looks - 1, pursued or not camps.apart
-                ):
+                cut = self._look(sharper, trust, 0 if camps.apart else looks - 1, pursued or not camps.apart)
+                if cut := self._despite_skew(cut, reading, trust):
                     return cut
                 if reading.searched > trust.sum():
                     camps = None  # so many directions always hold some gap, and this one did not last
@@ -72,7 +74,17 @@ class Judge:
                 groups += _trim(reading, rest, anchors)
         distance = reading.spread_out(np.abs(gap) / np.sqrt(reading.noise + band.excess), 0)
         groups = [reading.spread_out(group, 0) for group in groups]
-        return self._worthwhile(Cut(reading.finding, groups, distance, sureness), trust)
+        cut = self._worthwhile(Cut(reading.finding, groups, distance, sureness), trust)
+        return self._despite_skew(cut, reading, trust)
+
+    def _despite_skew(self, cut: Cut | None, reading: Reading, trust: Floats) -> Cut | None:
+        """The cut without the majority's long tail. A bend opens gaps of its own, so it only spares."""
+        if not (cut and reading.skew):
+            return cut
+        apart = reading.spread_out(reading.skew.outside, 0)
+        if bent := self._look(reading.bent(reading.skew), trust, looks=0, pursued=False):
+            apart = np.maximum(apart, np.rint(np.sum(bent.groups, axis=0)))
+        return self._worthwhile(replace(cut, groups=[group * apart for group in cut.groups]), trust)
 
     def _sharpen(self, reading: Reading, camps: Camps, trust: Floats) -> Reading | None:
         """The direction that best tells the largest minority from the others."""
@@ -101,9 +113,8 @@ class Judge:
         share, vouchers = self.cells.local_share, 1.0 * self.trusted
         vouched = share(vouchers, vouchers) > 0
         # Beside a gross source, its one peer has nothing to be measured against, and so contests nothing.
-        contested = (share(trust * np.isfinite(cut.finding.error), trust) > 0.5 + NEGLIGIBLE) & (
-            cut.sureness == 1
-        )
+        measured = share(trust * np.isfinite(cut.finding.error), trust)
+        contested = (measured > 0.5 + NEGLIGIBLE) & (cut.sureness == 1)
         groups = []
         for group in cut.groups:
             outnumbered = ~contested | (share(trust * group, trust) < 0.5 - NEGLIGIBLE)
@@ -118,6 +129,14 @@ def refuse_disagreement(ids: Labels, trusted: Mask, apart: Mask, finding: Findin
             f"The trusted sources disagree on {finding.label}: {listed(ids[trusted & apart])} against "
             f"{listed(ids[trusted & ~apart])}. Trust only one side, or give strata if both are sound."
         )
+
+
+def _outlying_groups(reading: Reading, far: Mask, gap: Floats) -> list[Floats]:
+    sides = _by_side(far, gap)
+    if not reading.may_be_skewed:
+        return sides
+    # One side at a time: the other may be an honest tail, whose skew shows once these are gone.
+    return [max(sides, key=lambda side: (reading.trust * side) @ np.abs(gap))]
 
 
 def _by_side(far: Mask, gap: Floats) -> list[Floats]:

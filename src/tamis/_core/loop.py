@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tamis._core.account import account
+from tamis._core.arrays import Floats
 from tamis._core.audit import Audit
 from tamis._core.band import Reading
 from tamis._core.cells import Cells
@@ -33,24 +34,39 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
     judge = Judge.of(find, cells, outcome.trusted, rules.identical)
     if rules.is_bounded or rules.identical or outcome.trusted.any():
         _filter(judge, outcome)
+    elif majority := _filter_to_majority(judge, outcome):
+        outcome = majority
     else:
-        outcome = _filter_to_majority(judge, outcome)
+        judge = replace(judge, find=_as_single_rows(find, cells))
+        outcome = _filter_to_majority(judge, outcome) or outcome
+        outcome.doubts.append(COHORTS)
     if not (outcome.rival or outcome.trusted.any() or outcome.bounded):
-        outcome.rival = _large_camp(outcome)
-    return account(outcome, find, cells, rules)
+        outcome.rival = _large_camp(outcome, rules.admitted(cells) - outcome.trust)
+    return account(outcome, judge.find, cells, rules)
 
 
-def _filter_to_majority(judge: Judge, start: Outcome) -> Outcome:
-    """Filters, unless the sources are many cohorts and what is left would be just one of them."""
+def _filter_to_majority(judge: Judge, start: Outcome) -> Outcome | None:
+    """The filtered sources, or None if they are many cohorts and what is left would be just one of them."""
+
+    def down_to(least: float) -> Outcome:
+        _filter(judge, outcome := Outcome(start.trust, start.trusted, least))
+        return outcome
+
     floor = NO_MAJORITY * start.trust.sum()
-    _filter(judge, outcome := replace(start, least=floor, groups=[], doubts=[]))
+    outcome = down_to(floor)
     leaders = np.minimum(outcome.trust, 1 - outcome.rival[1]) if outcome.rival else outcome.trust
     if outcome.bounded or (outcome.groups and leaders.sum() < floor):
-        return replace(start, doubts=[COHORTS])
-    if outcome.trust.sum() >= start.least:
-        return replace(outcome, least=start.least)
-    _filter(judge, start)
-    return start
+        return None
+    if outcome.trust.sum() < start.least:
+        outcome = down_to(start.least)
+    # Reaching a half makes a split, which says more than that the bound was met.
+    return replace(outcome, least=start.least, bounded=False)
+
+
+def _as_single_rows(find: Finder, cells: Cells) -> Finder:
+    """Among cohorts, a source's rows all tell the same thing, so it is odd only where one row would be."""
+    widening = np.sqrt(np.maximum(cells.capped, 1))
+    return lambda trust, suspects: (replace(f, error=f.error * widening) for f in find(trust, suspects))
 
 
 def _filter(judge: Judge, outcome: Outcome) -> None:
@@ -86,10 +102,8 @@ def _apply(cut: Cut, outcome: Outcome) -> bool:
     return bool(taken.any()) and not outcome.bounded
 
 
-def _large_camp(outcome: Outcome) -> Group | None:
-    """Those whom one finding set apart, if they are nearly as many as the sources that are left."""
-    if not outcome.groups:
+def _large_camp(outcome: Outcome, lost: Floats) -> Group | None:
+    """Those who were set apart, if they are nearly as many as the sources that are left."""
+    if not outcome.groups or lost.sum() < TOO_CLOSE * outcome.trust.sum():
         return None
-    finding = max(outcome.groups, key=lambda group: group[1].sum())[0]
-    camp = np.sum([members for own, members in outcome.groups if own is finding], axis=0)
-    return (finding, camp) if camp.sum() >= TOO_CLOSE * outcome.trust.sum() else None
+    return max(outcome.groups, key=lambda group: group[1].sum())[0], lost

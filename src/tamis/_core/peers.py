@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, ratio
+from tamis._core.arrays import Floats, Mask, ratio
 from tamis._core.cells import Cells, membership
 
 
@@ -52,3 +52,15 @@ class Peers:
         shape = self.cells.n_sources, len(self.rows)
         starts = np.concatenate([[0], np.cumsum(np.bincount(self.cells.source, minlength=shape[0]))])
         return sparse.csr_array((per_cell, self.cells.stratum, starts), shape)
+
+
+def stratum_gaps(cells: Cells, means: Floats, reference: Mask) -> tuple[Floats, Floats]:
+    """Each cell's mean less its stratum's median, and its share of its source's rows that have peers."""
+    if cells.strata is None:
+        return means, np.ones(len(means))
+    counted, gaps = reference[cells.source], np.zeros_like(means)
+    rows = cells.sizes * ((cells.by_stratum @ (1.0 * counted))[cells.stratum] > counted)
+    for members in np.split(cells.by_stratum.indices, cells.by_stratum.indptr[1:-1]):
+        if len(peers := members[counted[members]]):
+            gaps[members] = means[members] - np.median(means[peers], axis=0)
+    return gaps, rows / np.maximum(cells.total(rows), 1)[cells.source]

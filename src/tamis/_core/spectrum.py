@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio, row_blocks
-from tamis._core.band import effective_count, noise_edge
+from tamis._core.band import FEW_DIMENSIONS, effective_count, noise_edge
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 
@@ -61,7 +61,7 @@ class Spectrum:
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
         """The loudest axes, or the direction that best tells the suspects from the trusted."""
         if suspects is None:
-            background = self.excess if self.dimensions > 2.5 and self.n_loud <= 1 else None
+            background = self.excess if self.dimensions > FEW_DIMENSIONS and self.n_loud <= 1 else None
             for axis in self.axes.T[: np.clip(self.n_loud, 1, MOST_DIRECTIONS)]:
                 yield Direction(axis, self.cloud @ axis, self.dimensions, background)
         elif suspects @ self.voice > 0:

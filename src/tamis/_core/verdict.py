@@ -42,7 +42,7 @@ def conclude(
 
 def _too_few(total: int, alone: int) -> str | None:
     if total < FEWEST_SOURCES:
-        return f"It takes {FEWEST_SOURCES} sources to form a majority; there are only {total}."
+        return f"It takes {FEWEST_SOURCES} sources to form a majority; this table has {total}."
     if total - alone < FEWEST_SOURCES:
         return f"{alone:,} of {total:,} sources have no peers in their strata. Use wider strata."
     return None

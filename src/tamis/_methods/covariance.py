@@ -14,6 +14,7 @@ from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
+from tamis._core.peers import stratum_gaps
 from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
 from tamis._core.whitening import whitener
@@ -24,12 +25,13 @@ from tamis._methods.mean import (
     fitted_reference,
     has_spread,
     namer,
+    summarise,
     weighed_mean,
 )
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread
 from tamis._methods.points.scatter import ScatterFinder
-from tamis._methods.points.sources import SourcePoints, stratum_gaps
-from tamis._methods.within import Within
+from tamis._methods.points.sources import SourcePoints
+from tamis._methods.within import Within, panel_finder
 
 MOST_ENTRIES = 2**27  # in the matrices that are held at once: a gigabyte
 JUMP = 1.0  # one rare row can change a source's standard deviation by about the typical one
@@ -81,7 +83,9 @@ def robust_covariance(table: Table, rules: Rules, names: Names = None) -> Covari
     moments = rules.sized(_moments(table))
     cells, reference = moments.cells, rules.admitted(moments.cells)
     if moments.scatter.size:
-        audit = sift(_finder(moments, reference, names), cells, rules)
+        audit = sift(_finder(moments, reference, names, has_spread(moments)), cells, rules)
+    elif panel := panel_finder(cells, moments.means, reference, namer(names)):
+        audit = sift(panel, cells, rules)
     else:
         audit = SourcePoints.of(cells, moments.means, reference, namer(names)).sift(rules, ScatterFinder)
     location, centre, gaps = weighed_mean(cells, moments.means, audit)
@@ -93,21 +97,18 @@ def robust_covariance(table: Table, rules: Rules, names: Names = None) -> Covari
 
 
 def _moments(table: Table) -> Moments:
-    if not isinstance(table, Rows):
-        moments = table.moments()
-        return (
-            moments
-            if (moments.cells.sizes > 1).any()
-            else replace(moments, scatter=moments.scatter[:, :0, :0])
-        )
-    cells, single = table.cells, not (table.cells.sizes > 1).any()
-    if (entries := table.values.shape[1] ** 2 * (1 if single else len(cells.sizes))) > MOST_ENTRIES:
-        raise InputError(f"The covariances would take {entries:,} numbers. Use fewer columns, or RobustMean.")
-    return (
-        Moments(cells, cell_means(table).copy(), np.empty((len(cells.sizes), 0, 0)))
-        if single
-        else table.moments()
-    )
+    summary = summarise(table)
+    cells = summary.cells
+    single = not (cells.sizes > 1).any()
+    if isinstance(summary, Rows):
+        entries = summary.values.shape[1] ** 2 * (1 if single else len(cells.sizes))
+        if entries > MOST_ENTRIES:
+            raise InputError(
+                f"The covariances would take {entries:,} numbers. Use fewer columns, or RobustMean."
+            )
+    if single:
+        return Moments(cells, cell_means(summary).copy(), np.empty((len(cells.sizes), 0, 0)))
+    return summary.moments() if isinstance(summary, Rows) else summary
 
 
 def _with_scatter(moments: Moments) -> Moments:
@@ -125,14 +126,13 @@ def _pool(moments: Moments, shares: Floats, centre: Floats) -> Floats:
         return gaps.T @ gaps + (np.tensordot(*within, 1) if moments.scatter.size else 0)
 
 
-def _finder(moments: Moments, reference: Mask, names: Names, within: bool | None = None) -> Finder:
+def _finder(moments: Moments, reference: Mask, names: Names, within: bool) -> Finder:
     """Looks at the sources' means, and then at their spread."""
-    if has_spread(moments) if within is None else within:
+    sources = moments.cells, moments.means, reference, namer(names)
+    if within:
         finders = [Within.of(moments, moments.means).finder(namer(names))]
     else:
-        finders = [
-            SourcePoints.of(moments.cells, moments.means, reference, namer(names)).finder(ScatterFinder)
-        ]
+        finders = [panel_finder(*sources) or SourcePoints.of(*sources).finder(ScatterFinder)]
     if moments.scatter.size:
         finders.append(_spread_finder(moments, reference))
     return lambda trust, suspects: (finding for find in finders for finding in find(trust, suspects))

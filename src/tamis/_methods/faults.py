@@ -46,7 +46,11 @@ class Faults:
         if self.strays.any() and trust @ (self.strays > 0) < trust.sum() / 2:
             error = np.where(self.cells.n_rows > 0, CERTAIN, np.inf)
             yield Finding(
-                "having impossibly far values", 1.0 * (self.strays > 0), error, self._describe_strays
+                "having impossibly far values",
+                1.0 * (self.strays > 0),
+                error,
+                self._describe_strays,
+                scored=True,
             )
 
     def remote(self, trust: Floats) -> Iterator[Finding]:
@@ -64,7 +68,9 @@ class Faults:
         deviation = (deviation - median(deviation, trust)).clip(0)
         # A share's standard error is at most half of one row's.
         error = REPEATS_VARY + np.sqrt(peers.noise) / 2
-        yield Finding("the repetition of one value", deviation, error, self._describe_repeats, rough=True)
+        yield Finding(
+            "the repetition of one value", deviation, error, self._describe_repeats, rough=True, scored=True
+        )
 
     def _describe_strays(self, sources: Ints) -> list[str]:
         return [

@@ -12,8 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from tamis._core.arrays import Floats, Ints, Mask, median, ratio
-from tamis._core.band import QUARTILE
+from tamis._core.arrays import QUARTILE, Floats, Ints, Mask, median, ratio
 from tamis._core.finding import Finding
 from tamis._core.share_words import percent
 from tamis._core.shares import Comparison, Shares

@@ -18,7 +18,7 @@ from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
 from tamis._methods.halving import halving
 from tamis._methods.points.sources import SourcePoints
-from tamis._methods.within import Within
+from tamis._methods.within import Within, panel_finder
 
 Method = Literal["filter", "halving"]
 Names = Sequence[str] | None
@@ -31,7 +31,7 @@ class MeanFit(Fit):
     cells: Cells
     gaps: Floats  # per cell, its mean less `centre`; without strata, this is the influence itself
     centre: Floats
-    within: Within | None  # None where each source is taken as one point
+    within: Within | None  # None where cells have no spread
     names: Names
 
     def screen(self, new: Rows, rules: Rules) -> Audit:
@@ -52,12 +52,15 @@ def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Na
         raise InputError(f"method must be 'filter' or 'halving', not {method!r}.")
     summary = rules.sized(summarise(table))
     cells, means, within = summary.cells, cell_means(summary), None
+    admitted = rules.admitted(cells)
     if method == "filter" and has_spread(summary):
         within = Within.of(summary, means)
         audit = sift(within.finder(namer(names)), cells, rules)
         within = within.frozen(audit.trust)
+    elif method == "filter" and (panel := panel_finder(cells, means, admitted, namer(names))):
+        audit = sift(panel, cells, rules)
     else:
-        points = SourcePoints.of(cells, means, rules.admitted(cells), namer(names))
+        points = SourcePoints.of(cells, means, admitted, namer(names))
         audit = points.sift(rules) if method == "filter" else sift(points.pruner(), cells, rules)
     estimate, pooled, gaps = weighed_mean(cells, means, audit)
     fit = MeanFit(estimate, pooled, audit, by_source(cells, gaps), cells, gaps, estimate, within, names)
@@ -78,7 +81,8 @@ def _joint_finder(fit: MeanFit, new: Rows) -> Finder:
     if fit.within is not None:
         return fit.within.join(new, cell_means(new)).finder(namer(fit.names))
     cells, means = fit.cells.join(new.cells), np.vstack([fit.gaps + fit.centre, cell_means(new)])
-    return SourcePoints.of(cells, means, fitted_reference(fit, new.cells), namer(fit.names)).finder()
+    sources = cells, means, fitted_reference(fit, new.cells), namer(fit.names)
+    return panel_finder(*sources) or SourcePoints.of(*sources).finder()
 
 
 def fitted_reference(fit: Fit, new: Cells) -> Mask:

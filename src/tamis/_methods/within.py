@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
+from tamis._core.arrays import Floats, Ints, Mask, mostly_trusted, ratio, sums_by
 from tamis._core.cells import Cells
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finder, Finding
-from tamis._core.peers import Peers
+from tamis._core.peers import Peers, stratum_gaps
 from tamis._core.tables import Moments, Rows
 from tamis._core.vectors import vector_findings
 from tamis._core.whitening import correlation_axes
@@ -106,6 +106,24 @@ class Within:
         return np.where(
             self.cells.total(freedom)[:, 0], np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST), LONE
         )
+
+
+def panel_finder(cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str]) -> Finder | None:
+    """For sources with one row in each of several strata, such as days; None if they are no such panel.
+
+    No cell has any spread, but a source's gaps from its strata's medians do, and serve as its rows.
+    """
+    if cells.strata is None:
+        return None
+    gaps, shares = stratum_gaps(cells, means, reference)
+    source, sizes = cells.source[shares > 0], cells.sizes[shares > 0]
+    if 2 * np.count_nonzero(np.bincount(source) > 1) <= np.count_nonzero(cells.n_rows):
+        return None
+    merged = replace(Cells.from_sizes(sums_by(source, sizes, cells.n_sources)), typical=cells.typical)
+    rows = Rows(merged, np.searchsorted(merged.source, source), gaps[shares > 0], sizes)
+    return Within.of(rows, rows.cell_means(rows.values)).finder(
+        lambda j: f"{name(j)} less its stratum's median"
+    )
 
 
 def _whiten(scores: Floats, covariance: Floats) -> Floats:

@@ -34,7 +34,7 @@ def gap_finding(graph: Subgraph) -> Finding:
     scores[beyond] = np.maximum(scores[beyond], -ndtri_exp(-np.maximum.accumulate(surprise.clip(0))))
     label = "the gap between a node's degree and the rest"
     minority = 1.0 * (counts > ranked[edge])
-    return Finding(label, scores, np.ones(len(scores)), graph.describe, minority=minority)
+    return Finding(label, scores, np.ones(len(scores)), graph.describe, scored=True, minority=minority)
 
 
 def short_of_gaps(graph: Subgraph, among: Mask) -> Mask:

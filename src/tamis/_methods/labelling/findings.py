@@ -108,7 +108,9 @@ class LabelFinder:
             own = tested & (label == c)
             chance[own] = self._chance_of_so_many(seen[:, c], expected[:, c], peers, own)
         deviation = -ndtri(np.clip(chance, 1e-300, 0.5))
-        yield Finding("leaning on one label", deviation, np.ones(len(trust)), self._describe_base_rate)
+        yield Finding(
+            "leaning on one label", deviation, np.ones(len(trust)), self._describe_base_rate, scored=True
+        )
 
     def _chance_of_so_many(self, seen: Floats, expected: Floats, trust: Floats, own: Mask) -> Floats:
         """Under offsets to the log odds that are normal, with the mean and spread of the trusted peers'."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tamis._core.arrays import Floats, median
-from tamis._core.band import QUARTILE, noise_edge
+from tamis._core.arrays import QUARTILE, Floats, median
+from tamis._core.band import noise_edge
 from tamis._core.whitening import whitener
 from tamis._methods.lines.design import REACH, Design, gram
 

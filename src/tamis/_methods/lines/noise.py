@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri, stdtr
+from scipy.special import ndtri, polygamma, stdtr
 
-from tamis._core.arrays import Floats, Ints, median, ratio
+from tamis._core.arrays import QUARTILE, Floats, Ints, median, quantiles, ratio
 from tamis._core.finding import Finding
 from tamis._core.variation import Variation
 
@@ -21,6 +21,8 @@ WILD = 3
 UNUSUAL = 4
 # Standard errors. A mark that is any fainter could not set a source apart, so it is not looked into.
 BEYOND_CHANCE = 3
+# A standard deviation of log variances from which their cube roots are plainly skewed.
+UNEVEN = 0.7
 
 
 Describe = Callable[[Ints], list[str]]
@@ -42,6 +44,16 @@ def _cube_roots(ratios: Floats, rows: Floats, blur: float = 0) -> tuple[Floats, 
     return deviation, np.where(rows > 0, np.sqrt(variance + blur**2), np.inf)
 
 
+def _by_factors(ratios: Floats, rows: Floats, trust: Floats) -> Variation | None:
+    """The band of the log variances, if they spread widely on both sides, which no bloc can bring about."""
+    logs, weights = np.log(ratios), trust * (rows > 0)
+    sampling = polygamma(1, np.maximum(rows, 1) / 2)
+    spread = np.diff(quantiles(logs, weights, [0.25, 0.5, 0.75])).min() / QUARTILE
+    if spread**2 < UNEVEN**2 + median(sampling, weights):
+        return None
+    return Variation.of(logs, np.where(rows > 0, np.sqrt(sampling), np.inf), trust)
+
+
 def one_sided(finding: Finding, trust: Floats) -> Finding:
     """Being small counts against a source only once it has lost its trust on other grounds."""
     least = np.where(trust < 0.5, -np.inf, -finding.error)
@@ -57,6 +69,7 @@ class Noise:
     usual: float  # the trusted sources' variance
     excess: float  # the variance of their log variances, beyond what normal rows would give
     scores: Floats  # per source, the distance of its variance from the usual one, in honest deviations
+    is_uneven: bool = False  # whether honest noise levels differ by factors, so that scores are of their logs
 
     @classmethod
     def among(cls, squares: Floats, rows: Floats, trust: Floats, floor: float) -> Self:
@@ -69,7 +82,8 @@ class Noise:
         # The mean over the band, which sampling does not bias, less what honest variation adds to a mean.
         mean = float(np.average(own, weights=variation.inside * rows))
         usual = mean / np.exp(min(variation.excess, 2) / 2)
-        return cls(squares, rows, usual, variation.excess, variation.scores)
+        by_factors = _by_factors(own / middle, rows, trust)
+        return cls(squares, rows, usual, variation.excess, (by_factors or variation).scores, bool(by_factors))
 
     @property
     def ratios(self) -> Floats:
@@ -131,4 +145,4 @@ class Noise:
         shift = ratio(np.square(sums), self.squares)
         beyond = np.maximum(-ndtri(chance), np.sqrt(shift) * (shift > self.rows / 2))
         scores, error = np.minimum(self.scores, beyond), np.where(self.rows > 0, 1.0, np.inf)
-        return one_sided(Finding(label, scores, error, describe, rough=True), trust)
+        return one_sided(Finding(label, scores, error, describe, rough=True, scored=True), trust)

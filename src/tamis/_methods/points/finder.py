@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Mask, mostly_trusted, quantiles
-from tamis._core.band import QUARTILE, noise_edge
+from tamis._core.arrays import QUARTILE, Floats, Mask, mostly_trusted, quantiles
+from tamis._core.band import noise_edge
 from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finding
 from tamis._methods.points.gaps import ABOVE, BELOW, NARROWEST, Limits, honest_range, tamed

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc, ndtri
 
-from tamis._core.arrays import Floats, Ints, Mask
-from tamis._core.band import QUARTILE
+from tamis._core.arrays import QUARTILE, Floats, Ints, Mask
 from tamis._core.finding import Finding
 from tamis._methods.points.geometry import Points
 
@@ -145,5 +144,6 @@ def tamed(
         error,
         points.describer(label, plain),
         dimensions,
+        scored=True,
         minority=1.0 * limits.doubts(x),
     )

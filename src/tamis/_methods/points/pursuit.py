@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaincinv
 
-from tamis._core.arrays import Floats, Ints, median, quantiles
-from tamis._core.band import QUARTILE
+from tamis._core.arrays import QUARTILE, Floats, Ints, median, quantiles
 
 Contrast = Callable[[Floats], tuple[Floats, float]]
 

@@ -12,6 +12,7 @@ from tamis._core.audit import Audit
 from tamis._core.cells import Cells
 from tamis._core.finding import Finder, Finding
 from tamis._core.loop import sift
+from tamis._core.peers import stratum_gaps
 from tamis._core.rules import Rules
 from tamis._methods.points.finder import PointFinder
 from tamis._methods.points.gaps import NARROWEST
@@ -102,18 +103,6 @@ class SourcePoints:
 
     def _averaged(self) -> Mask:
         return self.cells.n_rows[self.known] > self.cells.typical
-
-
-def stratum_gaps(cells: Cells, means: Floats, reference: Mask) -> tuple[Floats, Floats]:
-    """Each cell's mean less its stratum's median, and its share of its source's rows that have peers."""
-    if cells.strata is None:
-        return means, np.ones(len(means))
-    counted, gaps = reference[cells.source], np.zeros_like(means)
-    rows = cells.sizes * ((cells.by_stratum @ (1.0 * counted))[cells.stratum] > counted)
-    for members in np.split(cells.by_stratum.indices, cells.by_stratum.indptr[1:-1]):
-        if len(peers := members[counted[members]]):
-            gaps[members] = means[members] - np.median(means[peers], axis=0)
-    return gaps, rows / np.maximum(cells.total(rows), 1)[cells.source]
 
 
 def _nothing(trust: Floats, suspects: Floats | None) -> list[Finding]:

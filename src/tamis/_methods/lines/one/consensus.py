@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, median, ratio
-from tamis._core.camps import PURE
+from tamis._core.band import PURE
 from tamis._core.cells import SEARCH_CAP, Cells
 from tamis._core.spectrum import Spectrum
 from tamis._core.whitening import RANK_TOLERANCE, whitener

@@ -16,6 +16,8 @@ from tamis._methods.lines.one.wording import Wording
 
 # On top of sampling error, so that with many rows a source loses trust from about four times the usual noise.
 HARMLESS = 1.0
+# Scores are held above this, so that nobody stands out for being quiet, and too few tie to look like a camp.
+QUIETEST = -2
 # An axis is faint if it has passed the spectrum's test, but with under this multiple of sampling's variance.
 FAINT = 2
 # The search takes every source's inputs to be white, and the finding does not, so it looks quieter. On noise,
@@ -102,11 +104,14 @@ def _distance(consensus: Consensus, wording: Wording) -> Finding:
 def _too_noisy(consensus: Consensus, wording: Wording) -> Finding:
     """Even an honest source harms least squares with a wild row, so that costs it its trust.
 
-    It is no accusation: the finding says nothing about a source whose trust is gone. Trimming a skewed
-    tail would bias the line, so there the scale is logarithmic, on which only a gap sets sources apart.
+    It is no accusation: the finding says nothing about a source whose trust is gone. Trimming skewed or
+    uneven noise would bias the line, so there the scale is logarithmic, and only a gap sets sources apart.
     """
     noise, trust = consensus.noise, consensus.trust
     finding = spread_finding(*wording.noise(noise), noise.ratios, noise.rows * (trust > 0), HARMLESS)
+    if noise.is_uneven:
+        error = np.where(np.isfinite(finding.error), 1.0, np.inf)
+        return replace(finding, deviation=np.maximum(noise.scores, QUIETEST), error=error, scored=True)
     if consensus.is_skewed:
         finding = replace(finding, deviation=np.log(np.where(noise.rows > 0, noise.ratios, 1)))
     return one_sided(finding, trust)

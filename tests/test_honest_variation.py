@@ -1,0 +1,84 @@
+"""Honest sources that are far from normal: levels that vary by factors, and tables of cohorts."""
+
+import numpy as np
+import pytest
+
+from tamis import RobustDistribution, RobustMean, RobustRegressor
+
+DRAWS = 20
+
+
+def towns(seed, n_sources, sigma=1.0):
+    """Log-normal levels, with rows that scatter in proportion."""
+    rng, sources = np.random.default_rng(seed), np.repeat(np.arange(n_sources), 10)
+    return rng.lognormal(0, sigma, n_sources)[sources] * rng.lognormal(0, 0.2, len(sources)), sources
+
+
+def audit_of_mean(values, sources):
+    return RobustMean().fit(values[:, None], sources=sources).audit_
+
+
+@pytest.mark.parametrize(("n_sources", "sigma"), [(50, 0.5), (50, 1), (400, 0.5), (400, 1), (400, 1.3)])
+def test_the_long_tail_of_levels_that_vary_by_factors_stays(n_sources, sigma):
+    audits = [audit_of_mean(*towns(seed, n_sources, sigma)) for seed in range(DRAWS)]
+    assert np.mean([audit.trust.mean() for audit in audits]) > 0.985
+    assert np.mean([audit.flagged.any() for audit in audits]) <= 0.15
+
+
+@pytest.mark.parametrize("fault", [lambda x: x + 60, lambda x: x * 1000, lambda x: x - 30])
+def test_a_fault_beside_a_long_tail_goes_and_the_tail_stays(fault):
+    for seed in range(3):
+        values, sources = towns(seed, 200)
+        trust = audit_of_mean(np.where(sources < 40, fault(values), values), sources).trust
+        assert trust[:40].mean() < 0.05
+        assert trust[40:].mean() > 0.97
+
+
+def test_faults_of_every_size_do_not_pass_for_a_long_tail():
+    sources, left = np.repeat(np.arange(30), 10), []
+    for rng in map(np.random.default_rng, range(DRAWS)):
+        levels = rng.normal(size=30) + np.r_[10 ** rng.uniform(1, 3, 6), np.zeros(24)]
+        left.append(audit_of_mean(levels[sources] + rng.normal(size=300), sources).trust[:6].mean())
+    assert np.mean(left) < 0.05
+
+
+def test_skew_is_judged_alike_whatever_the_sign_unit_and_origin():
+    values, sources = towns(0, 400)
+    values[sources < 60] += 60
+    trust = audit_of_mean(values, sources).trust
+    assert audit_of_mean(1e6 - 1e3 * values, sources).trust == pytest.approx(trust, abs=1e-6)
+
+
+def test_noise_levels_that_vary_by_factors_stay_and_a_wild_one_goes():
+    sources, kept = np.repeat(np.arange(150), 20), []
+    for rng in map(np.random.default_rng, range(5)):
+        scales, x = np.r_[1e4, rng.lognormal(0, 0.8, 149)], rng.normal(size=len(sources))
+        y = x + scales[sources] * rng.normal(size=len(x))
+        audit = RobustRegressor().fit(x[:, None], y, sources=sources).audit_
+        assert audit.trust[0] == 0
+        kept.append(audit.trust[1:].mean())
+    assert np.mean(kept) > 0.98
+
+
+def test_no_cohort_is_flagged_when_none_is_a_majority():
+    """As aircraft by airline: every source reports one value only, and the rarer airlines are small."""
+    fleets = np.repeat(np.arange(8), [250, 220, 180, 150, 100, 50, 30, 20])
+    model = RobustDistribution().fit_counts(100 * np.eye(8)[fleets])
+    assert model.audit_.verdict == "inconclusive"
+    assert model.probabilities_ == pytest.approx(model.pooled_)
+
+
+def test_gross_sources_still_go_from_a_table_of_cohorts():
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(330), 50)
+    corners = np.r_[np.repeat(2 * np.eye(6), 50, axis=0), np.full((30, 6), 100)]
+    audit = RobustMean().fit(corners[sources] + rng.normal(size=(len(sources), 6)), sources=sources).audit_
+    assert audit.verdict == "inconclusive"
+    assert audit.trust.tolist() == [1] * 300 + [0] * 30
+
+
+def test_several_blocs_that_together_rival_the_rest_make_a_split():
+    rng = np.random.default_rng(0)
+    laws = np.repeat([[0.25] * 4, [0.7, 0.1, 0.1, 0.1], [0.2, 0.2, 0.1, 0.5]], [102, 58, 40], axis=0)
+    audit = RobustDistribution().fit_counts(rng.multinomial(500, laws)).audit_
+    assert audit.verdict == "split"
+    assert not audit.flagged.any()
