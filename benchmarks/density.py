@@ -11,7 +11,7 @@ from benchmarks.harness import Table, best_time, save_picture
 from tamis import RobustDensity, RobustDistribution, RobustSelection, RobustTopK, simulate
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
-from tamis._methods.density import robust_density
+from tamis._methods.numbers.density import robust_density
 
 # The good sources' two parts, the bad sources' law, and the paper's errors at degrees 1 and 2.
 MIXTURES = {

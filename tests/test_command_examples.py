@@ -37,7 +37,7 @@ def write_table_for(words):
 @pytest.mark.parametrize("example", sorted(set(EXAMPLES)))
 def test_example_runs_and_its_json_is_documented(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 1)
+    monkeypatch.setattr("tamis._methods.drill.trials.N_STRENGTHS", 1)
     write_table_for(words := [word for word in shlex.split(example) if word != "--json"])
     assert main([*words, "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)

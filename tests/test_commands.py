@@ -166,8 +166,8 @@ def test_graph_folds_edges_keeps_lone_nodes_and_cleans_both_ends(run, tmp_path):
     ],
 )
 def test_drill_agrees_with_library(run, table, monkeypatch, words, make, X, y):
-    monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 2)
-    monkeypatch.setattr("tamis._methods.drill.N_REFINEMENTS", 0)
+    monkeypatch.setattr("tamis._methods.drill.trials.N_STRENGTHS", 2)
+    monkeypatch.setattr("tamis._methods.drill.trials.N_REFINEMENTS", 0)
     record = run(f"drill {words} --share 0.1 --json")["drill"]
     result = make().drill(table[X], y and table[y], sources=table["site"], share=0.1)
     assert record["bloc"] == result.bloc.tolist()

@@ -409,6 +409,13 @@ def test_wrong_settings_get_one_clear_message(model, message):
         model.fit(LABELS.X, LABELS.y, sources=LABELS.sources)
 
 
+@every_case
+def test_an_array_is_no_setting(case):
+    for name in case.model.get_params(deep=False).keys() - {"estimator", "random_state"}:
+        with pytest.raises(tamis.InputError, match=name):
+            case.fit(**{name: np.array([0.25, 0.5])})
+
+
 @with_rows
 def test_row_order_does_not_matter(case):
     assert_same(case, case.fit(rows(case.data, np.random.default_rng(0).permutation(len(case.data.X)))))

@@ -18,7 +18,7 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.spectrum import top_axes
 from tamis._core.tables import Rows, sample_quota
-from tamis._methods.subsets import worst_subset
+from tamis._methods.categories.subsets import worst_subset
 
 
 def finding(deviation, error, **rest):

@@ -11,8 +11,8 @@ from scipy import stats
 from tamis import InputError, RobustDensity, simulate
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows
-from tamis._methods.density import robust_density
-from tamis._methods.splines import fit_pieces
+from tamis._methods.numbers.density import robust_density
+from tamis._methods.numbers.splines import fit_pieces
 
 SOURCES = np.repeat(np.arange(40), 200)
 NORMAL = np.random.default_rng(0).normal(size=len(SOURCES))

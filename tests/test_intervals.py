@@ -8,9 +8,9 @@ from tamis import simulate
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Counts, Rows
-from tamis._methods.bins import Spread
-from tamis._methods.density import robust_density
-from tamis._methods.intervals import between_edges, interval_finder, name_union
+from tamis._methods.intervals.bins import Spread
+from tamis._methods.intervals.finder import between_edges, interval_finder, name_union
+from tamis._methods.numbers.density import robust_density
 
 
 def audit_of(values, sources):

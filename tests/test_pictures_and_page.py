@@ -140,7 +140,7 @@ def test_a_wild_source_does_not_flatten_the_funnel():
 
 
 def test_drill_curves_are_the_trials(monkeypatch):
-    monkeypatch.setattr("tamis._methods.drill.N_STRENGTHS", 3)
+    monkeypatch.setattr("tamis._methods.drill.trials.N_STRENGTHS", 3)
     result = tamis.RobustDistribution().drill(ANSWERS, sources=SOURCES, share=0.1)
     (line,) = (line for line in plot.drill(result, axes()).lines if line.get_label() == "lean")
     assert line.get_xydata().tolist() == [[t.strength, t.bias] for t in result.trials if t.attack == "lean"]

@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from tamis._estimators.regression import RobustRegressor as RobustRegressor
     from tamis._estimators.selection import RobustSelection as RobustSelection
     from tamis._estimators.top import RobustTopK as RobustTopK
-    from tamis._methods.drill import Drill as Drill
+    from tamis._methods.drill.trials import Drill as Drill
 
 # Loaded on first use: scikit-learn takes over a second to import, and most commands never need it.
 _HOMES = {
     "Audit": "_core.audit",
-    "Drill": "_methods.drill",
+    "Drill": "_methods.drill.trials",
     "FilteredClassifier": "_estimators.classifier",
     "InputError": "_core.errors",
     "IntervalClassifier": "_estimators.interval_classifier",

@@ -13,9 +13,9 @@ from tamis._core.share_fit import ShareFit
 from tamis._core.text import some
 
 if TYPE_CHECKING:
-    from tamis._methods.density import DensityFit
+    from tamis._methods.categories.top import TopFit
     from tamis._methods.lines.several.fit import LinesFit
-    from tamis._methods.top import TopFit
+    from tamis._methods.numbers.density import DensityFit
 
 Nest = Callable[[list[Any]], Any]
 

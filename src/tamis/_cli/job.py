@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tamis._answers.records import Answer
     from tamis._cli.reading.dataset import Dataset
     from tamis._core.rules import Rules
-    from tamis._methods.attacks import Planner
+    from tamis._methods.drill.attacks import Planner
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from tamis._cli.reading import read
 from tamis._core.rules import Rules
 from tamis._core.tables import Counts
 from tamis._frames.roles import check_roles
-from tamis._methods.drill import Drill, run_drill
+from tamis._methods.drill.trials import Drill, run_drill
 from tamis.report.summary import Summary
 
 MOST_CHECKSUMS = 20

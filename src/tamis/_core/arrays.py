@@ -12,7 +12,7 @@ Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
 
 QUARTILE = 0.6745  # of the standard normal law, and so its median absolute deviation
-BLOCK_ENTRIES = 2**16
+BLOCK_ENTRIES = 2**16  # half a megabyte, which stays in the processor's cache
 
 
 def ratio(top: Any, bottom: Any) -> Floats:

@@ -76,9 +76,9 @@ class Cells:
 
     def total(self, values: Any) -> Any:
         """Per-source sums of per-cell values, dense or sparse."""
-        return (
-            values if self.n_sources == len(self.source) and self.strata is None else self.by_source @ values
-        )
+        if self.strata is None and self.n_sources == len(self.source):
+            return values
+        return self.by_source @ values
 
     def share_out(self, weights: Floats) -> Floats:
         """Divides each source's weight among its cells, by their rows."""

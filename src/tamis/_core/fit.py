@@ -44,10 +44,8 @@ class Fit:
         whole = self.mean_square(weight)
         unsure = self.mean_square(weight * (1 - trust)) / np.where(whole > 0, whole, 1)
         variance = self.mean_square(weight**2 / np.maximum(1 - weight, 1e-12))
-        unit = self._unit()
-        return (unit * np.sqrt(variance) / (1 - np.minimum(unsure, MOST_UNCERTAIN))).reshape(
-            self.estimate.shape
-        )
+        error = self._unit() * np.sqrt(variance) / (1 - np.minimum(unsure, MOST_UNCERTAIN))
+        return error.reshape(self.estimate.shape)
 
     def critical_value(self, level: float) -> float:
         """Student's quantile for the effective number of sources; infinite with a single source."""

@@ -1,9 +1,9 @@
 """What the user has told the filter."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from tamis._core.cells import Cells
 from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.tables import Counts, Moments, Rows
-from tamis._core.text import listed
+from tamis._core.text import either, listed
 
 Heterogeneity = Literal["auto"] | float
 Ids = Collection[Hashable] | None
@@ -34,10 +34,7 @@ class Rules:
                 f"max_bad_share must be between 0 and 0.5, not {self.max_bad_share!r}. "
                 "If most sources may be bad, name a few good ones as trusted."
             )
-        if self.heterogeneity not in ("auto", 0):
-            raise InputError(
-                f"heterogeneity must be 'auto', or 0 for identical sources, not {self.heterogeneity!r}."
-            )
+        check_choice("heterogeneity", self.heterogeneity, ["auto", 0])
 
     @property
     def identical(self) -> bool:
@@ -70,6 +67,12 @@ class Rules:
         cells = summary.cells
         typical = float(np.median(cells.n_rows[self.admitted(cells)]))
         return replace(summary, cells=replace(cells, typical=typical))
+
+
+def check_choice(setting: str, value: Any, choices: Sequence[Any]) -> None:
+    """Refuses a setting that is none of its few choices."""
+    if not (np.isscalar(value) and value in choices):
+        raise InputError(f"{setting} must be {either([*map(repr, choices)])}, not {value!r}.")
 
 
 def _named(names: Ids, ids: Labels, setting: str) -> Mask:

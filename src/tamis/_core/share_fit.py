@@ -56,9 +56,8 @@ class ShareFit(Fit):
         return np.maximum(weights @ shares**2 - 2 * p * (weights @ shares) + weights.sum() * p**2, 0)
 
     def _covariance_times(self, vectors: Floats) -> Floats:
-        return self.influence.T @ (
-            self.audit.weight[:, None] * (self.influence @ vectors - self.estimate @ vectors)
-        )
+        centred = self.influence @ vectors - self.estimate @ vectors
+        return self.influence.T @ (self.audit.weight[:, None] * centred)
 
     def _unit(self) -> float:
         return 1.0

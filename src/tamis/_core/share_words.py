@@ -8,6 +8,7 @@ from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints, Labels, ratio
 from tamis._core.cells import membership
+from tamis._core.text import either
 
 if TYPE_CHECKING:
     from tamis._core.shares import Comparison
@@ -51,7 +52,7 @@ def value_list(categories: Labels, columns: Ints) -> str:
     names = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in chosen]
     if len(columns) > MOST_NAMED:
         return f"among {len(columns):,} values ({', '.join(names)}, ...)"
-    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return either(names)
 
 
 def percent(share: float) -> str:

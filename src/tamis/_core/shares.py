@@ -24,15 +24,12 @@ class Shares:
     """A finder over a table of counts, which compares the sources' covariance with the multinomial one."""
 
     def __init__(self, counts: Counts, name: Naming | None = None) -> None:
-        self.cells, self.categories, self.name = (
-            counts.cells,
-            counts.categories,
-            name or partial(value_list, counts.categories),
-        )
+        self.cells, self.categories = counts.cells, counts.categories
+        self.name = name or partial(value_list, counts.categories)
         self.by_source = counts.cells.total(counts.table)
         table, scale = counts.table, 1 / counts.cells.sizes[:, None]
-        dense = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 5
-        self.frequencies: Any = table.toarray() * scale if dense else sparse.csr_array(table * scale)
+        is_full = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 5
+        self.frequencies: Any = table.toarray() * scale if is_full else sparse.csr_array(table * scale)
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         if comparison := self.compare(trust):
@@ -43,11 +40,9 @@ class Shares:
     def compare(self, trust: Floats) -> "Comparison | None":
         """The sources against their trusted peers, or None if there is nothing to compare."""
         peers = Peers.weighed(self.cells, trust)
-        return (
-            Comparison(self, peers, trust)
-            if len(self.categories) > 1 and trust @ (peers.noise < np.inf)
-            else None
-        )
+        if len(self.categories) < 2 or not trust @ (peers.noise < np.inf):
+            return None
+        return Comparison(self, peers, trust)
 
 
 class Comparison:
@@ -116,9 +111,8 @@ class Comparison:
         own, weights = ratio(novel, cells.n_rows), self.trust * cells.voice
         usual = (weights @ own + 0.5) / (weights.sum() + 1)
         noise, excess = self.peers.noise, self.spectrum.excess
-        deviation = deviance_residuals(own[:, None], np.array([[usual]]), np.minimum(noise, 1e6), excess)[
-            :, 0
-        ]
+        finite = np.minimum(noise, 1e6)
+        deviation = deviance_residuals(own[:, None], np.array([[usual]]), finite, excess).ravel()
 
         def describe(sources: Ints) -> list[str]:
             return [
@@ -149,9 +143,8 @@ class Comparison:
             cloud *= self.scale
             return cloud, np.einsum("ij,ij->i", cloud, cloud)
         parts = self.peers.blend * self.peers.reach
-        own = (
-            membership(self.cells.source, self.cells.n_sources, parts) @ self.shares.frequencies * self.scale
-        )
+        adder = membership(self.cells.source, self.cells.n_sources, parts)
+        own = adder @ self.shares.frequencies * self.scale
         own = sparse.csr_array(own) if sparse.issparse(own) else own
         strata, profiles = self.peers.over_strata(parts), self.profiles * self.scale
         cross = (strata * (2 * own @ profiles.T - strata @ (profiles @ profiles.T))).sum(axis=1)
@@ -162,9 +155,7 @@ class Comparison:
         scores = direction.vector * self.scale
         centred = scores - (self.profiles @ scores)[:, None]
         variance = self.strata @ np.sum(self.chances * centred**2, axis=1)
-        error = np.sqrt(
-            np.where(variance > 0, variance, 1) * np.where(variance > 0, self.peers.noise, np.inf)
-        )
+        error = np.sqrt(self.peers.noise * np.where(variance > 0, variance, np.inf))
         straighten = straightener(centred.ravel(), (self.peers.rows[:, None] * self.chances).ravel())
         label, describe = direction_words(self, scores, direction.deviation)
         return Finding(

@@ -90,9 +90,8 @@ class Spectrum:
         """How many axes stand out from those after them, and the variance that the rest share."""
         for taken, value in enumerate(values):
             left = self.dimensions - taken
-            if left < 1.5 or value <= noise_edge(left, count) * max(
-                (trace - value) / (left - 1), self.sampling
-            ):
+            rest = max((trace - value) / max(left - 1, 0.5), self.sampling)
+            if left < 1.5 or value <= noise_edge(left, count) * rest:
                 return taken, max(trace / max(left, 1), self.sampling)
             trace -= value
         return len(values), max(trace / (self.dimensions - len(values)), self.sampling)

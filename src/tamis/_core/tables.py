@@ -29,11 +29,10 @@ class Counts:
         matrix = matrix if sparse.issparse(matrix) else as_numbers(matrix, "counts")
         if matrix.ndim != 2:
             raise InputError(f"Counts need a row per source and a column per category, not {matrix.shape}.")
-        table = (
-            sparse.csr_array(matrix, dtype=float, copy=True)
-            if sparse.issparse(matrix)
-            else compress(matrix.ravel(), matrix.shape)
-        )
+        if sparse.issparse(matrix):
+            table = sparse.csr_array(matrix, dtype=float, copy=True)
+        else:
+            table = compress(matrix.ravel(), matrix.shape)
         table.sum_duplicates()
         if not np.isfinite(check_counts(table.data)).all():
             raise InputError("The counts hold a missing or infinite entry. Use 0 where nothing was counted.")

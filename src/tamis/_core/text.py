@@ -24,6 +24,11 @@ def some(names: Sequence[Any], most: int = 5, write: Callable[[Any], str] = str)
     return ", ".join(visible(write(name), LONGEST_NAME) for name in names[:most]) + more
 
 
+def either(words: Sequence[str]) -> str:
+    """As in "a, b or c"."""
+    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def listed(labels: "Labels") -> str:
     """A few labels as Python writes them, so that a message tells 7 from '7'."""
     return some(labels.tolist(), write=repr)

@@ -26,10 +26,8 @@ def conclude(
     if shortage := _too_few(total, alone):
         return Verdict.INCONCLUSIVE, shortage
     if outcome.rival:
-        return (
-            Verdict.SPLIT,
-            f"{_describe_split(outcome, *outcome.rival, cells)} {done if lost else ''}".strip(),
-        )
+        camps = _describe_split(outcome, *outcome.rival, cells)
+        return Verdict.SPLIT, f"{camps} {done}" if lost else camps
     bound = f"More sources stand apart than max_bad_share={rules.max_bad_share:g} allows."
     if doubts := outcome.doubts + [bound] * outcome.bounded:
         return Verdict.INCONCLUSIVE, " ".join([*doubts, done])

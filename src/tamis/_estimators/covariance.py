@@ -12,7 +12,7 @@ from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.tables import Table, as_numbers
 from tamis._core.whitening import whitener
 from tamis._estimators.bases.values import VectorEstimator
-from tamis._methods.covariance import CovarianceFit, robust_covariance
+from tamis._methods.vectors.covariance import CovarianceFit, robust_covariance
 
 
 class RobustCovariance(VectorEstimator):

@@ -14,7 +14,7 @@ from tamis._core.errors import InputError
 from tamis._core.tables import Table
 from tamis._estimators.bases.arguments import check_type, generator
 from tamis._estimators.bases.values import NumberEstimator
-from tamis._methods.density import DEGREE, DensityFit, robust_density
+from tamis._methods.numbers.density import DEGREE, DensityFit, robust_density
 
 
 @dataclass(eq=False, repr=False)

@@ -7,8 +7,8 @@ from tamis._answers.records import Answer
 from tamis._core.tables import Counts
 from tamis._estimators.bases.drill import Drilled
 from tamis._estimators.bases.values import CategoryEstimator, NumberedCounts
-from tamis._methods import attacks
-from tamis._methods.distribution import DistributionFit, Ordered, robust_distribution
+from tamis._methods.categories.distribution import DistributionFit, Ordered, robust_distribution
+from tamis._methods.drill import attacks
 
 
 @dataclass(eq=False, repr=False)
@@ -41,7 +41,7 @@ class RobustDistribution(Drilled, CategoryEstimator):
     _attacks = attacks.on_categories
 
     def _fit_table(self, table: Counts) -> DistributionFit:
-        unordered = self.ordered == "auto" and isinstance(table, NumberedCounts)
+        unordered = isinstance(table, NumberedCounts) and self.ordered == "auto"
         fit = robust_distribution(table, self._rules(), False if unordered else self.ordered)
         self.categories_, self.probabilities_, self.pooled_ = table.categories, fit.estimate, fit.pooled
         return fit

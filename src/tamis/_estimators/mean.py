@@ -7,8 +7,8 @@ from tamis._answers.records import Answer
 from tamis._core.tables import Table
 from tamis._estimators.bases.drill import Drilled
 from tamis._estimators.bases.values import VectorEstimator
-from tamis._methods import attacks
-from tamis._methods.mean import MeanFit, Method, robust_mean
+from tamis._methods.drill import attacks
+from tamis._methods.vectors.mean import MeanFit, Method, robust_mean
 
 
 @dataclass(eq=False, repr=False)

@@ -9,7 +9,7 @@ from tamis._core.arrays import Floats
 from tamis._core.tables import Table
 from tamis._estimators.bases.drill import Drilled
 from tamis._estimators.bases.targets import SourceRegressor
-from tamis._methods import attacks
+from tamis._methods.drill import attacks
 from tamis._methods.lines.one.fit import LineFit, robust_line
 
 

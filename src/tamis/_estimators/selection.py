@@ -8,7 +8,7 @@ from tamis._answers import kinds
 from tamis._answers.records import Answer
 from tamis._core.tables import Table
 from tamis._estimators.bases.values import NumberEstimator
-from tamis._methods.selection import SelectionFit, robust_selection
+from tamis._methods.numbers.selection import SelectionFit, robust_selection
 
 
 @dataclass(eq=False, repr=False)

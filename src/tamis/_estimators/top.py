@@ -6,7 +6,7 @@ from tamis._answers import kinds
 from tamis._answers.records import Answer
 from tamis._core.tables import Counts
 from tamis._estimators.bases.values import CategoryEstimator
-from tamis._methods.top import TopFit, robust_top
+from tamis._methods.categories.top import TopFit, robust_top
 
 
 @dataclass(eq=False, repr=False)

@@ -9,7 +9,7 @@ from tamis._answers.figures import number
 from tamis._answers.records import Answer, Lines
 from tamis._core.audit import Audit, Verdict
 from tamis._core.text import counted, some
-from tamis._methods.drill import Drill, Trial
+from tamis._methods.drill.trials import Drill, Trial
 from tamis.report.sections import Grid, Section, left_out
 
 NOTABLE_CAP = 0.02  # of all the weight

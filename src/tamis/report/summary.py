@@ -11,7 +11,7 @@ import numpy as np
 from tamis import __version__
 from tamis._answers.records import Answer, Lines
 from tamis._core.arrays import Floats
-from tamis._methods.drill import Drill
+from tamis._methods.drill.trials import Drill
 
 
 @dataclass(frozen=True)

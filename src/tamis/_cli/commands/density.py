@@ -42,7 +42,7 @@ def density(
 
 def analyse_density(data: "Dataset", job: Job, rules: "Rules") -> Analysis:
     from tamis._answers import kinds
-    from tamis._methods.density import robust_density
+    from tamis._methods.numbers.density import robust_density
 
     describe = partial(kinds.density, title=f"Density of {job.numbers[0]}")
     return Analysis(data.table, partial(robust_density, rules=rules, **job.settings), describe)

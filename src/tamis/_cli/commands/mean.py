@@ -41,8 +41,8 @@ def mean(
 
 def analyse_mean(data: "Dataset", job: Job, rules: "Rules") -> Analysis:
     from tamis._answers import kinds
-    from tamis._methods.attacks import on_numbers
-    from tamis._methods.mean import robust_mean
+    from tamis._methods.drill.attacks import on_numbers
+    from tamis._methods.vectors.mean import robust_mean
 
     method = partial(robust_mean, rules=rules, names=job.numbers, **job.settings)
     return Analysis(data.table, method, partial(kinds.means, columns=job.numbers), on_numbers)

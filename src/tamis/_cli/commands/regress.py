@@ -80,7 +80,7 @@ def regress(
 
 def analyse_line(data: "Dataset", job: Job, rules: "Rules") -> Analysis:
     from tamis._answers import kinds
-    from tamis._methods.attacks import on_lines
+    from tamis._methods.drill.attacks import on_lines
     from tamis._methods.lines.one.fit import robust_line
 
     *features, target = job.numbers

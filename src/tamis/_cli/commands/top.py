@@ -41,7 +41,7 @@ def top(
 
 def analyse_top(data: "Dataset", job: Job, rules: "Rules") -> Analysis:
     from tamis._answers import kinds
-    from tamis._methods.top import robust_top
+    from tamis._methods.categories.top import robust_top
 
     describe = partial(kinds.top, title=f"Most frequent values of {job.label}")
     return Analysis(data.table.counts(), partial(robust_top, rules=rules, **job.settings), describe)

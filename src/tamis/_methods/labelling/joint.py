@@ -12,8 +12,8 @@ from tamis._core.finding import Finder
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.tables import Counts, Rows
-from tamis._methods.bins import Spread
-from tamis._methods.intervals import between_edges, interval_finder
+from tamis._methods.intervals.bins import Spread
+from tamis._methods.intervals.finder import between_edges, interval_finder
 
 
 @dataclass(frozen=True)

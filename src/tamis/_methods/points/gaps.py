@@ -14,9 +14,8 @@ OFFSET = 5.8  # that Pareto law's origin lies this many half-lengths before the 
 NARROWEST = 2.5  # a gap's far edge over its near one: 20% of normal rows reach it from 7 deviations out
 FLATTEST = 0.15  # the Pareto index across a gap; a log-normal tail is steeper until its sigma passes 5
 STRAYS = (0, 1 / 32, 1 / 8, 1 / 2, 2)  # points inside a gap for each one beyond it, as tried
-LENIENCE = (
-    10  # losing an honest extreme costs about a standard error, so weighing may err this much more often
-)
+# Losing an honest extreme costs about a standard error, so weighing may err this much more often.
+LENIENCE = 10
 ABOVE, BELOW = (False, True), (True, False)
 
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, Mask
+from tamis._core.arrays import BLOCK_ENTRIES, Floats, Ints, Mask
 
 FARTHEST = 1e30  # spreads; entries are cut off here, where their eighth powers are still finite
-BLOCK = 2**17  # entries standardised at a time, few enough to stay in the processor's cache
 SORTERS = 2  # threads; sorting the columns is half the work on a wide table, and BLAS cannot share it
 COMMON = 1 / 20  # a value that holds this share of a column is a level, not a measurement
 
@@ -73,7 +72,7 @@ class Points:
 
 def parts(n_rows: int, n_columns: int) -> list[slice]:
     """Blocks of columns. Those of a wide table are at least square, which keeps their products efficient."""
-    step = max(BLOCK // n_rows, n_rows if n_columns > n_rows else 1)
+    step = max(BLOCK_ENTRIES // n_rows, n_rows if n_columns > n_rows else 1)
     return [slice(start, start + step) for start in range(0, n_columns, step)]
 
 

@@ -49,9 +49,8 @@ class Sphere:
             return np.ones(len(squares))
         low, usual, high = np.maximum(quantiles(squares, self.trust, [0.25, 0.5, 0.75]), RIDGE)
         # The ratio of quartiles is good to about 1 / root(n), so twice that is put down to chance.
-        normal = np.log(np.divide(*gammaincinv(dimensions / 2, [0.75, 0.25]))) * (
-            1 + 2 / self.trust.sum() ** 0.5
-        )
+        chance = 1 + 2 / np.sqrt(self.trust.sum())
+        normal = chance * np.log(np.divide(*gammaincinv(dimensions / 2, [0.75, 0.25])))
         excess = (np.log(high / low) ** 2 - normal**2) / (2 * QUARTILE) ** 2
         freedom = 1 + 2 / max(excess, RIDGE)
         return np.sqrt((freedom + squares / usual * dimensions) / (freedom + dimensions))

@@ -29,9 +29,8 @@ class ScatterFinder(PointFinder):
             yield self.overlapping(radii, trust, "the Mahalanobis distance")
         for x in sphere.pursue(kurtosis):
             places = x / (scales := sphere.scales_beside(x))
-            if trust @ (standard(places, trust) ** 4 - 3) < by_chance(sphere.dimensions) * np.sqrt(
-                24 * trust.sum()
-            ):
+            tails = trust @ (standard(places, trust) ** 4 - 3) / np.sqrt(24 * trust.sum())
+            if tails < by_chance(sphere.dimensions):
                 continue
             wide = fit_scales(places, places**2, 1, trust)
             if not wide.gain > by_chance(sphere.dimensions) ** 2 / 2:
@@ -59,10 +58,8 @@ def fit_scales(places: Floats, squares: Floats, dimensions: int, trust: Floats) 
         membership = weigh(summary)[0]
         shares = membership.mean(axis=1)
         variances = np.maximum(membership @ summary / n / shares / dimensions, 1e-12)
-    fit, normal = (
-        weigh(summary)[1].mean(),
-        -dimensions / 2 * (1 + np.log(summary.mean() / dimensions + 1e-300)),
-    )
+    fit = weigh(summary)[1].mean()
+    normal = -dimensions / 2 * (1 + np.log(summary.mean() / dimensions + 1e-300))
     # A narrow minority is no core: the wider rows would be the majority.
     gain, lead = (fit - np.array([normal, _student(summary, dimensions)])) * trust.sum() * (shares[0] > 0.5)
     return Overlap(places, np.ones(len(places)), 1.0, weigh(squares)[0][0], gain, lead)

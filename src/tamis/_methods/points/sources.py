@@ -56,10 +56,8 @@ class SourcePoints:
         kept = audit.trust[self.known] > 0.5
         if self.points and self.remeasure and 1 < kept.sum() < self.points.reference.sum():
             points = self.remeasure(kept)
-            if np.any(
-                (points.units > NARROWEST * self.points.units)
-                | (self.points.units > NARROWEST * points.units)
-            ):
+            new, old = points.units, self.points.units
+            if np.any((new > NARROWEST * old) | (old > NARROWEST * new)):
                 return replace(self, points=points)._sift(rules, kind)
         return audit
 

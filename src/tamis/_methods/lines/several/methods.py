@@ -10,7 +10,7 @@ import numpy as np
 
 from tamis._core.audit import inconclusive
 from tamis._core.errors import InputError
-from tamis._core.rules import Rules
+from tamis._core.rules import Rules, check_choice
 from tamis._core.tables import Rows
 from tamis._methods.lines.basis import basis_of
 from tamis._methods.lines.design import Design
@@ -57,8 +57,7 @@ def mixture_of_lines(
     "Linear regression using heterogeneous data batches" (2023). Their descent needs some sources of
     medium size, so here it only starts the likelihood stage, which works with two rows to a source.
     """
-    if init not in _STARTS:
-        raise InputError(f"init must be 'gradient' or 'random', not {init!r}.")
+    check_choice("init", init, list(_STARTS))
     start = partial(_STARTS[init], rng=np.random.default_rng(random_state))
     return _fit(rows, rules, min_share, fit_intercept, start)
 
@@ -92,7 +91,7 @@ def _fit(
 
 
 def _share(min_share: MinShare, n_sources: int) -> float:
-    if min_share == "auto":
+    if isinstance(min_share, str) and min_share == "auto":
         return max(USUAL_SHARE, 1 / n_sources)
     if not (isinstance(min_share, Real) and 0 < min_share <= 1):
         raise InputError(f"min_share must be above 0 and at most 1, such as 0.1, not {min_share!r}.")

@@ -78,11 +78,8 @@ def level_findings(scored: Shares, trust: Floats, suspects: Floats | None) -> It
 
 def _within(comparison: Comparison) -> float:
     """The share of the scores' variance that lies within sources, which is all that sampling draws on."""
-    cells, frequencies, scores = (
-        comparison.cells,
-        comparison.shares.frequencies,
-        1.0 * comparison.shares.categories,
-    )
+    cells, frequencies = comparison.cells, comparison.shares.frequencies
+    scores = 1.0 * comparison.shares.categories
     weights, squares = cells.share_out(comparison.trust * cells.voice), frequencies @ scores**2
     freedom = weights @ (1 - 1 / cells.sizes)
     within = ratio(weights @ (squares - (frequencies @ scores) ** 2), freedom)
@@ -118,9 +115,8 @@ class Curve:
     def of(cls, coarse: Comparison, level: Finding | None) -> Self:
         """From how much the median source differs, in level or on a few wide intervals, beyond sampling."""
         noise, spectrum = coarse.peers.noise, coarse.spectrum
-        weights = (
-            coarse.trust * np.isfinite(noise) * np.maximum(coarse.cells.voice - 1, 0)
-        )  # one row shows none
+        spare_rows = np.maximum(coarse.cells.voice - 1, 0)  # one row shows no difference
+        weights = coarse.trust * np.isfinite(noise) * spare_rows
         if not weights.any():
             return cls()
         variance = max(_divergence(coarse, weights), _level_variance(level, weights) if level else 0, 0)
@@ -131,11 +127,9 @@ class Curve:
     def allow_for(self, finding: Finding) -> Finding:
         """The finding with wider errors. On a curve, a calm majority is no evidence of a bloc beside it."""
         finding = replace(finding, error=finding.error * self.widening)
-        return (
-            finding
-            if self.is_slight and not self.is_skewed
-            else replace(finding, background=None, rough=True)
-        )
+        if self.is_slight and not self.is_skewed:
+            return finding
+        return replace(finding, background=None, rough=True)
 
 
 def _level_variance(level: Finding, weights: Floats) -> float:

@@ -10,7 +10,7 @@ from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.errors import InputError
 from tamis._core.fit import Fit
 from tamis._core.tables import Counts, Rows
-from tamis._methods.attacks import Plan, Planner
+from tamis._methods.drill.attacks import Plan, Planner
 
 N_STRENGTHS, N_REFINEMENTS = 7, 2  # with three attacks, a drill costs at most 27 more fits
 

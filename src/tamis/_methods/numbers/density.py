@@ -20,10 +20,10 @@ from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.tables import Counts, Table
-from tamis._methods.bins import FINE_BINS, Fence, Spread, rows_for_edges
-from tamis._methods.faults import Faults, strays
-from tamis._methods.intervals import MOST_ENTRIES, binned_finder, column_mass, merged, runs
-from tamis._methods.piecewise import Density
+from tamis._methods.intervals.bins import FINE_BINS, Fence, Spread, rows_for_edges
+from tamis._methods.intervals.finder import MOST_ENTRIES, binned_finder, column_mass, merged, runs
+from tamis._methods.numbers.faults import Faults, strays
+from tamis._methods.numbers.piecewise import Density
 
 DEGREE = 5  # on smooth laws the error falls up to here, and pieces are given up for steps where it does not
 HIGHEST_DEGREE = 7  # beyond it, coefficients of very narrow pieces overflow
@@ -153,9 +153,8 @@ def _on_grid(counts: Counts, edges: Floats, audit: Audit) -> tuple[Floats, Share
     mass = column_mass(counts, audit.weight)
     occupied = np.flatnonzero(mass)
     # An empty bin joins the next occupied one, so that no interval of the grid is empty.
-    run = runs(mass[occupied], GRID)[
-        np.searchsorted(occupied, np.arange(len(mass))).clip(0, len(occupied) - 1)
-    ]
+    joins = np.searchsorted(occupied, np.arange(len(mass))).clip(0, len(occupied) - 1)
+    run = runs(mass[occupied], GRID)[joins]
     return edges[np.diff(run) > 0], ShareFit.weighed(merged(counts, run), audit)
 
 

@@ -12,16 +12,15 @@ import numpy as np
 from tamis._core.account import screen
 from tamis._core.arrays import Floats, Labels
 from tamis._core.audit import Audit
-from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
 from tamis._core.loop import sift
-from tamis._core.rules import Rules
+from tamis._core.rules import Rules, check_choice
 from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Comparison, Shares
 from tamis._core.spectrum import DENSE
 from tamis._core.tables import Counts, Table
-from tamis._methods.intervals import interval_finder, sharpest
-from tamis._methods.subsets import worst_subset
+from tamis._methods.categories.subsets import worst_subset
+from tamis._methods.intervals.finder import interval_finder, sharpest
 
 Ordered = bool | Literal["auto"]
 
@@ -53,8 +52,7 @@ def robust_distribution(counts: Counts, rules: Rules, ordered: Ordered = "auto")
 
 def is_ordered(categories: Labels, ordered: Ordered) -> bool:
     """Whether to search intervals of these categories."""
-    if ordered not in ("auto", True, False):
-        raise InputError(f"ordered must be 'auto', True or False, not {ordered!r}.")
+    check_choice("ordered", ordered, ["auto", True, False])
     if ordered != "auto":
         return bool(ordered)
     numbers = categories.dtype.kind in "iuf" or all(isinstance(value, Real) for value in categories)
@@ -92,9 +90,8 @@ def subset_finding(comparison: Comparison) -> Finding:
     spectrum, p, unscale = comparison.spectrum, comparison.pooled, 1 / comparison.scale[:, None]
 
     def times(vectors: Floats) -> Floats:
-        return unscale * spectrum.covariance_times(unscale * vectors) + spectrum.sampling * np.outer(
-            p, p @ vectors
-        )
+        between = unscale * spectrum.covariance_times(unscale * vectors)
+        return between + spectrum.sampling * np.outer(p, p @ vectors)
 
     subset = worst_subset(times(np.eye(len(p))).__matmul__ if len(p) <= DENSE else times, len(p))
     return comparison.along(1.0 * (subset if p @ subset <= 0.5 else ~subset), spectrum.dimensions)

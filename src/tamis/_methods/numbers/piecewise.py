@@ -11,7 +11,7 @@ from scipy.optimize.elementwise import find_root
 from tamis._core.arrays import Floats
 from tamis._core.errors import InputError
 from tamis._core.tables import as_numbers
-from tamis._methods.splines import fit_pieces
+from tamis._methods.numbers.splines import fit_pieces
 
 
 @dataclass(frozen=True, eq=False, repr=False)

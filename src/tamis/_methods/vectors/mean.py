@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from tamis._core.account import screen
 from tamis._core.arrays import Floats, Mask
 from tamis._core.audit import Audit
 from tamis._core.cells import Cells
-from tamis._core.errors import InputError
 from tamis._core.finding import Finder
 from tamis._core.fit import Fit
 from tamis._core.loop import sift
-from tamis._core.rules import Rules
+from tamis._core.rules import Rules, check_choice
 from tamis._core.tables import Moments, Rows, Table
-from tamis._methods.halving import halving
 from tamis._methods.points.sources import SourcePoints
-from tamis._methods.within import Within, panel_finder
+from tamis._methods.vectors.halving import halving
+from tamis._methods.vectors.within import Within, panel_finder
 
 Method = Literal["filter", "halving"]
 Names = Sequence[str] | None
@@ -48,8 +47,7 @@ def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Na
     spread within them supplies it. If not, a direction's shape takes the place of its variance: see
     `points`. For ``"halving"``, only far sources are pruned, and `halving` does the rest.
     """
-    if method not in ("filter", "halving"):
-        raise InputError(f"method must be 'filter' or 'halving', not {method!r}.")
+    check_choice("method", method, get_args(Method))
     summary = rules.sized(summarise(table))
     cells, means, within = summary.cells, cell_means(summary), None
     admitted = rules.admitted(cells)

@@ -13,7 +13,7 @@ from tamis._core.finding import Finding
 from tamis._core.shares import Shares
 from tamis._core.spectrum import DENSE
 from tamis._core.tables import Counts
-from tamis._methods.levels import Curve, level_findings, level_scores
+from tamis._methods.intervals.levels import Curve, level_findings, level_scores
 
 # Runs of equal mass. An interval of up to a quarter of the rows is within a factor of two of one of them.
 SCALES = (DENSE // 16, DENSE // 4, DENSE)
@@ -73,10 +73,9 @@ class Intervals:
         """The allowance for honest levels that any other test on these columns' shares should make."""
         # Suspects may be the honest tail, without which the others would look more alike than they are.
         everyone = trust if suspects is None else trust + suspects
-        coarse = None if self.identical else self.scales[0].compare(everyone)
-        return (
-            Curve.of(coarse, next(level_findings(self.scored, everyone, None), None)) if coarse else Curve()
-        )
+        if self.identical or not (coarse := self.scales[0].compare(everyone)):
+            return Curve()
+        return Curve.of(coarse, next(level_findings(self.scored, everyone, None), None))
 
     def _at_every_scale(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
         curve, varied = self.curve(trust, suspects), False

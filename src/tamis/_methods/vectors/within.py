@@ -42,11 +42,8 @@ class Within:
             centre, spread = centre_and_spread(means)
             unit = np.maximum(spread, ROUNDING * np.abs(centre))
         if isinstance(table, Rows):
-            gaps, cell, repeats = (
-                standardise(table.values, means[table.cell], unit),
-                table.cell,
-                table.multiplicity,
-            )
+            cell, repeats = table.cell, table.multiplicity
+            gaps = standardise(table.values, means[cell], unit)
             squares = table.cell_means(gaps**2) * cells.sizes[:, None]
             pool = lambda weights: (gaps.T * (weights[cell] * repeats)) @ gaps  # noqa: E731
         else:

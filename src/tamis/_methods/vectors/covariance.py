@@ -18,7 +18,10 @@ from tamis._core.peers import stratum_gaps
 from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
 from tamis._core.whitening import whitener
-from tamis._methods.mean import (
+from tamis._methods.points.geometry import FARTHEST, centre_and_spread
+from tamis._methods.points.scatter import ScatterFinder
+from tamis._methods.points.sources import SourcePoints
+from tamis._methods.vectors.mean import (
     Names,
     by_source,
     cell_means,
@@ -28,10 +31,7 @@ from tamis._methods.mean import (
     summarise,
     weighed_mean,
 )
-from tamis._methods.points.geometry import FARTHEST, centre_and_spread
-from tamis._methods.points.scatter import ScatterFinder
-from tamis._methods.points.sources import SourcePoints
-from tamis._methods.within import Within, panel_finder
+from tamis._methods.vectors.within import Within, panel_finder
 
 MOST_ENTRIES = 2**27  # in the matrices that are held at once: a gigabyte
 JUMP = 1.0  # one rare row can change a source's standard deviation by about the typical one

@@ -15,13 +15,14 @@ from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
+from tamis._core.share_words import MOST_NAMED
 from tamis._core.shares import Shares
 from tamis._core.tables import Counts, Table
-from tamis._methods.intervals import column_mass, merged
+from tamis._core.text import either
+from tamis._methods.intervals.finder import column_mass, merged
 
 # Items that are watched beyond the top k, since any of them could rise into it as others lose weight.
 RUNNERS_UP = 30
-MOST_NAMED = 4  # items that a reason spells out
 
 
 @dataclass(frozen=True)
@@ -120,4 +121,4 @@ def _name(names: Labels, columns: Ints) -> str:
         words.append(f"one of {len(listed) - MOST_NAMED} more leading items")
     if len(listed) < len(columns):
         words.append(f"outside the {len(names)} leading items")
-    return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+    return either(words)

@@ -18,8 +18,8 @@ from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Comparison, Shares
 from tamis._core.tables import Counts, Table
-from tamis._methods.bins import FINE_BINS
-from tamis._methods.intervals import between_edges, binned_finder, name_union, sharpest
+from tamis._methods.intervals.bins import FINE_BINS
+from tamis._methods.intervals.finder import between_edges, binned_finder, name_union, sharpest
 
 FINALISTS = 12  # the filter watches the 66 sets that tell the nearest candidates apart
 LOUDEST = 2  # sets tried per round; others come up as these are cleared

@@ -11,8 +11,8 @@ from tamis._core.peers import Peers
 from tamis._core.share_words import percent
 from tamis._core.shares import Shares
 from tamis._core.tables import Counts
-from tamis._methods.bins import VOID
-from tamis._methods.intervals import between_edges, column_mass, merged, middles, name_union
+from tamis._methods.intervals.bins import VOID
+from tamis._methods.intervals.finder import between_edges, column_mass, merged, middles, name_union
 
 CERTAIN = 1e-3  # the standard error of a fact, which must be positive
 # The least spread that honest sources are allowed in the share of their commonest value. It takes some
@@ -80,11 +80,8 @@ class Faults:
         ]
 
     def _describe_repeats(self, sources: Ints) -> list[str]:
-        table, n_rows, name = (
-            self.cells.total(self.counts.table),
-            self.cells.n_rows,
-            between_edges(self.edges),
-        )
+        table, n_rows = self.cells.total(self.counts.table), self.cells.n_rows
+        name = between_edges(self.edges)
         shares = ratio(table.max(axis=1).toarray(), n_rows)
         usual = percent(float(np.median(shares[n_rows > 0])))
         return [

@@ -1,0 +1,1 @@
+"""Shares of categories: a whole distribution, or its most frequent items."""

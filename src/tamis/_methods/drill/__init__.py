@@ -1,0 +1,1 @@
+"""Attacks planted in the user's own table."""

@@ -1,0 +1,1 @@
+"""The search for bad sources along values that have an order."""
