@@ -82,3 +82,11 @@ def test_several_blocs_that_together_rival_the_rest_make_a_split():
     audit = RobustDistribution().fit_counts(rng.multinomial(500, laws)).audit_
     assert audit.verdict == "split"
     assert not audit.flagged.any()
+
+
+def test_a_few_sources_beyond_a_clear_gap_do_not_pass_for_a_long_tail():
+    sources, left = np.repeat(np.arange(30), 10), []
+    for rng in map(np.random.default_rng, range(2 * DRAWS)):
+        levels = np.r_[rng.uniform(5.5, 8, 4), rng.normal(0, 0.95, 26)]
+        left.append(audit_of_mean(levels[sources] + rng.normal(size=300), sources).trust[:4].mean())
+    assert np.mean(left) < 0.15

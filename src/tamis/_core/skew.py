@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamis._core.arrays import QUARTILE, Floats, median, quantiles, ratio
+from tamis._core.arrays import QUARTILE, Floats, Mask, median, quantiles, ratio
 from tamis._core.mixture import ENOUGH_SOURCES
 
 KNEE = 0.05  # of the sources lie on the short side of the knee, where the scale stays straight
@@ -19,7 +19,8 @@ ORIGINS = 2.0 ** np.arange(-3, 3)
 # In twice the log-likelihood. They are a compromise, measured on public tables, between sparing honest
 # tails and finding faults planted beside them: see docs/filter.md. A sharper bend costs more.
 BEND_PRICES = 5 + 1.5 * np.log1p(1 / ORIGINS)
-BLOC_PRICE, PRICE_OF_BOTH = 14, 4
+BLOC_PRICE, CLEAR_BLOC_PRICE = 14, 6  # one that overlaps the majority is more often a piece of its tail
+PRICE_OF_BOTH = 4
 FEWEST = 8  # sources; fewer cannot show a shape
 SUMMARY = 300  # sources, evenly spaced by rank, that stand in for all
 STEPS = 25  # of EM; the choice among bends has settled by then
@@ -76,18 +77,30 @@ def find_skew(x: Floats, noise: Floats, trust: Floats) -> Skew | None:
     usual = min(stated, (scale / QUARTILE) ** 2)
     noise, variances = noise * usual / stated, variances * usual / stated
     bends = _candidates(places, weights, scale)
-    fitness, laws = _fit(_Scales(places, variances, usual, bends, scale), weights)
-    prices, has_bloc = np.r_[0, BEND_PRICES, BEND_PRICES], np.array([[0], [1], [1]])
-    worth = fitness - prices - has_bloc * (BLOC_PRICE + PRICE_OF_BOTH * (prices > 0))
+    scales = _Scales(places, variances, usual, bends, scale)
+    fitness, laws = _fit(scales, weights)
+    is_clear = _is_clear(scales.outside(laws), weights)
+    worth = fitness - _prices(is_clear)
     start, best = np.unravel_index(np.argmax(worth), worth.shape)
     if not best:
         return None
     bend = _Bend(bends.centre, bends.knee[best], bends.rate[best])
     chosen = _Laws(*(part[:, start, best, None, None] for part in laws))
-    joint = _Scales(x, noise, usual, bend, scale).joint(chosen)[:, 0, 0]
-    outside = 1 - joint[0] / joint.sum(axis=0)
-    is_clear = trust @ (outside * (1 - outside)) < CLEAR * (trust @ outside)
-    return Skew(bend(x), bend.noise(x, noise, usual), np.rint(outside) * is_clear)
+    outside = _Scales(x, noise, usual, bend, scale).outside(chosen)[0, 0]
+    return Skew(bend(x), bend.noise(x, noise, usual), np.rint(outside) * is_clear[start, best])
+
+
+def _is_clear(outside: Floats, weights: Floats) -> Mask:
+    """Whether a gap leaves no doubt about who is outside the majority."""
+    return (outside * (1 - outside)) @ weights < CLEAR * (outside @ weights)
+
+
+def _prices(is_clear: Mask) -> Floats:
+    """By starts and bends. The first start has no bloc, and the first bend is none."""
+    bends = np.r_[0, BEND_PRICES, BEND_PRICES]
+    blocs = np.where(is_clear, CLEAR_BLOC_PRICE, BLOC_PRICE) + PRICE_OF_BOTH * (bends > 0)
+    blocs[0] = 0
+    return bends + blocs
 
 
 def _summary(x: Floats, noise: Floats, trust: Floats) -> tuple[Floats, Floats, Floats]:
@@ -148,6 +161,11 @@ class _Scales:
         bells = np.exp(-np.minimum((self.places - laws.means) ** 2 / variance, 1000) / 2)
         bells *= self.slopes / np.sqrt(variance)
         return laws.shares * np.array([*bells, np.broadcast_to(self.strays, bells[0].shape)]) + 1e-300
+
+    def outside(self, laws: _Laws) -> Floats:
+        """Each source's chance of being no part of the majority."""
+        joint = self.joint(laws)
+        return 1 - joint[0] / joint.sum(axis=0)
 
 
 def _fit(scales: _Scales, weights: Floats) -> tuple[Floats, _Laws]:
