@@ -11,6 +11,7 @@ from importlib.metadata import version
 from benchmarks.harness import DOCS
 
 SECTIONS = {
+    "real": "Real tables",
     "distribution": "Distributions",
     "attacker": "The adaptive attacker",
     "density": "Numbers and huge domains",
@@ -30,9 +31,9 @@ def preamble():
     links = " · ".join(f"[{title}](#{title.lower().replace(' ', '-')})" for title in SECTIONS.values())
     return (
         "# Benchmarks\n\n"
-        "`uv run python -m benchmarks` writes this page and its pictures. All data is simulated, bar "
-        "scikit-learn's bundled tables, and each peer runs on the same data in the same run. The *oracle* is "
-        "the plain estimate from the good sources alone; *pooled* uses every row.\n\n"
+        "`uv run --group benchmarks python -m benchmarks` writes this page and its pictures. Data is "
+        "simulated unless its origin is named, and each peer runs on the same data in the same run. The "
+        "*oracle* is the plain estimate from the good sources alone; *pooled* uses every row.\n\n"
         f"Measured on {os.cpu_count()} {platform.machine()} cores with Python {platform.python_version()}, "
         f"{packages}.\n\n{links}\n"
     )

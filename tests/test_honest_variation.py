@@ -90,3 +90,21 @@ def test_a_few_sources_beyond_a_clear_gap_do_not_pass_for_a_long_tail():
         levels = np.r_[rng.uniform(5.5, 8, 4), rng.normal(0, 0.95, 26)]
         left.append(audit_of_mean(levels[sources] + rng.normal(size=300), sources).trust[:4].mean())
     assert np.mean(left) < 0.15
+
+
+def habitual(rng, n_sources):
+    """Yes or no, eight times, from people who mostly give one answer."""
+    yes = rng.binomial(8, rng.beta(0.3, 0.8, n_sources))
+    return np.column_stack([8 - yes, yes])
+
+
+@pytest.mark.parametrize("n_sources", [100, 500])
+def test_sources_with_strong_habits_are_not_camps(n_sources):
+    tables = (habitual(np.random.default_rng(seed), n_sources) for seed in range(DRAWS))
+    assert np.mean([RobustDistribution().fit_counts(table).audit_.trust.mean() for table in tables]) > 0.98
+
+
+def test_a_bloc_that_always_says_yes_is_no_habit_where_others_have_none():
+    yes = np.r_[np.full(40, 8), np.random.default_rng(0).binomial(8, 0.2, 160)]
+    trust = RobustDistribution().fit_counts(np.column_stack([8 - yes, yes])).audit_.trust
+    assert trust[:40].mean() < 0.02 < 0.98 < trust[40:].mean()

@@ -39,6 +39,9 @@ class Finding:
     # Maps a deviation to the scale on which its sampling noise is normal. See `straightener`.
     straighten: Callable[[Floats], Floats] = _unchanged
 
+    # Whether the problem's own law of honest variation explains away a group, given each source's membership.
+    excuses: Callable[[Floats], bool] | None = None
+
     # Each source's chance of standing apart, where honest sources are too far from normal for the loop's
     # own judgement and the finder has made one. Trusted sources overrule it.
     minority: Floats | None = None

@@ -28,6 +28,11 @@ class Cut:
     distance: Floats  # from the majority; the farthest go first when not all may
     sureness: float = 1
 
+    @property
+    def outside(self) -> Floats:
+        """Each source's membership of any of the groups."""
+        return np.clip(np.sum(self.groups, axis=0), 0, 1)
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -49,7 +54,9 @@ class Judge:
         if reading.finding.minority is not None and not self.anchors.any():
             distance = reading.spread_out(np.abs(reading.deviation) / np.sqrt(reading.noise), 0)
             return self._worthwhile(Cut(reading.finding, [reading.finding.minority], distance), trust)
-        return self._look(reading, trust, SHARPENINGS, pursued=False)
+        cut = self._look(reading, trust, SHARPENINGS, pursued=False)
+        excuses = None if self.identical or self.anchors.any() else reading.finding.excuses
+        return None if cut and excuses and excuses(cut.outside) else cut
 
     def _look(self, reading: Reading, trust: Floats, looks: int, pursued: bool) -> Cut | None:
         """Outliers first, and then any camps among the rest. ``looks`` is how often it may yet sharpen."""
@@ -83,7 +90,7 @@ class Judge:
             return cut
         apart = reading.spread_out(reading.skew.outside, 0)
         if bent := self._look(reading.bent(reading.skew), trust, looks=0, pursued=False):
-            apart = np.maximum(apart, np.rint(np.sum(bent.groups, axis=0)))
+            apart = np.maximum(apart, np.rint(bent.outside))
         return self._worthwhile(replace(cut, groups=[group * apart for group in cut.groups]), trust)
 
     def _sharpen(self, reading: Reading, camps: Camps, trust: Floats) -> Reading | None:

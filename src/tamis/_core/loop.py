@@ -91,7 +91,7 @@ def _next_cut(judge: Judge, outcome: Outcome) -> Cut | None:
 
 def _apply(cut: Cut, outcome: Outcome) -> bool:
     """Lowers trust as far as the bound allows, and says whether to go on."""
-    outside = np.clip(np.sum(cut.groups, axis=0), 0, 1) * ~outcome.trusted
+    outside = cut.outside * ~outcome.trusted
     if cut.sureness < 1:
         outcome.rival = cut.finding, outcome.trust * outside
         outcome.lower(outcome.rival[1] * cut.sureness, cut.distance)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
+from tamis._core import habits
 from tamis._core.arrays import Floats, Ints, dense, mostly_trusted, ratio
 from tamis._core.cells import membership
 from tamis._core.deviance import deviance_residuals, expected_deviance
@@ -166,4 +167,11 @@ class Comparison:
             direction.dimensions,
             direction.background,
             straighten=straighten,
+            excuses=self._are_habits,
         )
+
+    def _are_habits(self, outside: Floats) -> bool:
+        counts = self.shares.by_source
+        if self.cells.strata is not None or np.prod(counts.shape) > habits.MOST_ENTRIES:
+            return False
+        return habits.are_habits(counts.toarray(), self.trust, outside)
