@@ -9,6 +9,7 @@ import numpy as np
 from tamis._core.arrays import BLOCK_ENTRIES, Floats, Ints, Mask
 
 FARTHEST = 1e30  # spreads; entries are cut off here, where their eighth powers are still finite
+PART = 4 * BLOCK_ENTRIES  # entries at a time; with fewer, the sorting threads wait on the interpreter
 SORTERS = 2  # threads; sorting the columns is half the work on a wide table, and BLAS cannot share it
 COMMON = 1 / 20  # a value that holds this share of a column is a level, not a measurement
 
@@ -72,7 +73,7 @@ class Points:
 
 def parts(n_rows: int, n_columns: int) -> list[slice]:
     """Blocks of columns. Those of a wide table are at least square, which keeps their products efficient."""
-    step = max(BLOCK_ENTRIES // n_rows, n_rows if n_columns > n_rows else 1)
+    step = max(PART // n_rows, n_rows if n_columns > n_rows else 1)
     return [slice(start, start + step) for start in range(0, n_columns, step)]
 
 
