@@ -12,7 +12,9 @@ import time
 
 import pytest
 
+from tamis import InputError
 from tamis._cli import main, outputs
+from tamis._cli.options import Outputs
 
 NAMES = [
     "=1+1",
@@ -90,6 +92,7 @@ def test_audit_has_no_formulas_and_cleaned_has_the_rows_as_they_were(words, tmp_
         ("--audit out.csv --report nowhere/page.html", "does not exist"),
         ("--audit out.xlsx", "CSV"),
         ("--cleaned out.parquet", "a .csv file"),
+        ("--cleaned out.xlsx.gz", "a .csv file"),
         ("--audit=-", "give it a name"),
         (f"--audit {'x' * 300}", "too long"),
     ],
@@ -200,3 +203,9 @@ def test_only_what_is_needed_is_imported(line, unwanted):
         [sys.executable, "-c", script, *line.split()], capture_output=True, text=True, check=True
     )
     assert not unwanted & set(done.stderr.split())
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet"])
+def test_only_text_is_gzipped(tmp_path, kind):
+    with pytest.raises(InputError, match="gzips only text"):
+        outputs.check_formats(Outputs(cleaned=tmp_path / f"out.{kind}.gz"), kind)

@@ -86,6 +86,7 @@ FORMS = {
     "header again": text([*ROWS[:2], HEADER, *ROWS[2:]]),
     "joined exports": "".join("\ufeff" + text([row], quoting=csv.QUOTE_ALL) for row in ROWS),
     "header again in capitals": text([*ROWS[:2], [f"{name.upper()}\t" for name in HEADER], *ROWS[2:]]),
+    "a delimiter after each row": text([*([*row, ""] for row in ROWS), HEADER]),
     "ruled": text([["----", "------", "---:"], *ROWS]),
     "spaces and case": text([[f" {a}", f"{b}\u00a0", c] for a, b, c in ROWS], ["Site ", "ANSWER", " Temp"]),
     "aligned": text(quoting=csv.QUOTE_ALL).replace('","', '",   "'),
@@ -247,6 +248,19 @@ def test_parquet_keys_become_text(save):
     assert rows_of(path, blank=("2",)) == [["10", "2024-01-05", 1]]
 
 
+@pytest.mark.parametrize(("kind", "exact"), [(pa.float64(), 2**53), (pa.float32(), 2**24)])
+def test_a_glob_never_rounds_whole_numbers(tmp_path, kind, exact):
+    pq.write_table(pa.table({"site": pa.array([7], kind), "temp": pa.array([1], kind)}), tmp_path / "1.pq")
+    pq.write_table(pa.table({"site": [exact], "temp": [exact + 1]}), tmp_path / "2.pq")
+    with opened(tmp_path / "*.pq", {"numbers": ["temp"]}) as data:
+        assert [site for site, _ in listed(data)] == ["7", str(exact)]
+        with pytest.raises(InputError, match=f"'temp' .* round {exact + 1} in '2.pq'"):
+            data.write_without([], tmp_path / "cleaned")
+    pq.write_table(pa.table({"site": [exact + 1], "temp": [2]}), tmp_path / "2.pq")
+    with pytest.raises(InputError, match=f"'site' .* round {exact + 1} in '2.pq'"):
+        rows_of(tmp_path / "*.pq", {"numbers": ["temp"]})
+
+
 def test_parquet_folders_are_columns_only_when_needed(save, tmp_path):
     save(parquet([["oui", 1]], HEADER[1:]), "site=007/a.parquet")
     save(parquet([["non", 2.5]], HEADER[1:]), "site=8/a.parquet")
@@ -331,6 +345,9 @@ REFUSALS = {
     "'Mean' .*--totals": text([*ROWS, ["Mean", "", 1.0]]),
     "Did you mean .*--encoding": text().encode("utf-16-le"),
     "Row 7 .* 4 cells under a header of 3": text() + "7,oui,20,5\n",
+    "Row 7 .* 4 cells .*'7,1,5,'": text() + "7,1,5,\n",
+    "Row 7 .* 5 cells": text([[*row, ""] for row in ROWS]) + "7,1,5,,\n",
+    "Row 2 .* 4 cells": text([["7", "1", "5", ""], *ROWS]),
     "Row 7 .* never closed": text() + '7,"oui,20\n7,non,21\n',
     "Row 7 .* does not close": text() + '7,"oui,20\n7,"non",21\n',
     "cell of over 1,048,576 characters": text([["7", "x" * (2**20 + 1), 1.0]]),

@@ -24,6 +24,7 @@ _FORMATS = {
     ".parquet": "parquet",
     ".xlsx": "xlsx",
 }
+_TEXT_FORMATS = ("csv", "jsonl")
 _STREAMS = {0: "standard input", 1: "standard output"}
 
 
@@ -47,7 +48,14 @@ def check_formats(outputs: Outputs, input_format: str) -> None:
     """A file's name must not promise another format than it will have."""
     if outputs.audit and outputs.audit.suffix.lower() in {".gz", *_FORMATS} - {".csv"}:
         raise InputError(f"--audit writes CSV, not {outputs.audit.suffix}. Name a .csv file, or use --json.")
-    if outputs.cleaned and _FORMATS.get(outputs.cleaned.suffix.lower(), input_format) != input_format:
+    if not outputs.cleaned:
+        return
+    name = outputs.cleaned
+    if name.suffix.lower() == ".gz":
+        if input_format not in _TEXT_FORMATS:
+            raise InputError(f"--cleaned gzips only text. Name a .{input_format} file.")
+        name = name.with_suffix("")
+    if _FORMATS.get(name.suffix.lower(), input_format) != input_format:
         raise InputError(f"--cleaned keeps the input's format. Name a .{input_format} file.")
 
 

@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 from duckdb import CaseExpression, ColumnExpression, ConstantExpression, DuckDBPyRelation, FunctionExpression
@@ -21,6 +22,12 @@ _DELIMITERS = ",;\t|"
 _ALIASES = {"tab": "\t", "\\t": "\t", "space": " "}
 # A row of only these is blank: spaces, DOS's end mark, a Markdown fence, or the rule below a header.
 _FILLER = " \t\x1a`-:"
+
+
+class _Row(NamedTuple):
+    number: int
+    cells: list[str]
+    text: str
 
 
 class Delimited(RowFile):
@@ -62,12 +69,16 @@ class Delimited(RowFile):
                 yield line
             taken.append("")
 
-        number = 0
+        number, first = 0, None
         try:
             for number, cells in enumerate(_cells(lines(), self._delimiter), start=1):
                 if not taken[-1]:  # the reader asked for more lines than there are
                     raise InputError(f"{self._row(number)} opens a quote that is never closed. Correct it.")
-                yield number, "".join(taken), self._data(number, cells, taken)
+                row = _Row(number, cells, "".join(taken))
+                if data := self._data(number, cells, taken):
+                    first = first or row
+                    self._check_width(row, first)
+                yield number, row.text, data
                 taken.clear()
         except csv.Error as error:
             raise InputError(f"{self._row(number + 1)} {_complaint(error)}") from None
@@ -101,15 +112,21 @@ class Delimited(RowFile):
             return []
         if len(lines) > 1:
             self._check_quotes(number, lines)
-        if len(cells) > self._width and "".join(cells[self._width :]).strip():
+        padded = cells + [""] * (self._width - len(cells))
+        named = [padded[i] for i in self._at]
+        return [] if is_repeat(named, self._names) else named
+
+    def _check_width(self, row: _Row, first: _Row) -> None:
+        """Some exports end every row with a delimiter. If only some rows do, a cell of theirs was split."""
+        number, cells, text = first if len(first.cells) > len(row.cells) else row
+        if len(cells) <= self._width:
+            return
+        if len(row.cells) != len(first.cells) or "".join(cells[self._width :]).strip():
             raise InputError(
                 f"{self._row(number)} has {len(cells)} cells under a header of {self._width}: "
-                f"{quoted(''.join(lines).strip())}. Put quotes around any cell that holds "
+                f"{quoted(text.strip())}. Put quotes around any cell that holds "
                 f"{self._delimiter!r}, name every column in the header, or give the right --delimiter."
             )
-        cells += [""] * (self._width - len(cells))
-        named = [cells[i] for i in self._at]
-        return [] if is_repeat(named, self._names) else named
 
     def _check_quotes(self, number: int, lines: list[str]) -> None:
         """A stray quote swallows every row up to the next quote, so rows of several lines must be exact."""

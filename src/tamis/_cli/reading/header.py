@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tamis._cli.reading import limits
-from tamis._cli.reading.spelling import folded, listed, quoted, text_of
+from tamis._cli.reading.spelling import folded, quoted, text_of
 from tamis._core.errors import InputError
+from tamis._core.text import some
 
 # "temp#2" is the second of the columns called "temp".
 _NUMBERED = re.compile(r"(.*)#([1-9]\d*)")
@@ -57,7 +58,7 @@ class Header:
         hint = f"Did you mean {quoted(known[close[0]])}?" if close else "Name one of those."
         if len(self.missing) > 1:
             hint += " If they look wrong, give --delimiter or --encoding."
-        columns = listed(list(known.values()))
+        columns = some(list(known.values()), limits.NAMES_SHOWN, quoted)
         return f"{quoted(path.name)} has no column {quoted(name)}. Its columns are {columns}. {hint}"
 
 

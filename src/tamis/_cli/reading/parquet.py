@@ -1,6 +1,6 @@
 """Parquet, which is read where it lies: each summary is one pass over the named columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from tamis._cli.reading.streams import literal
 from tamis._core.errors import InputError
 
 _INTEGERS = {sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")}
-_NUMBERS = {*_INTEGERS, "hugeint", "float", "double", "decimal", "boolean"}
+_EXACT = {*_INTEGERS, "hugeint", "decimal"}
+_NUMBERS = {*_EXACT, "float", "double", "boolean"}
 _NESTED = {"list", "array", "struct", "map", "union", "variant"}
 _SEARCHED_ROWS = 1_000_000  # past these a message names the cell but not its row
 
@@ -32,8 +33,11 @@ class Parquet:
         # Folders such as site=7 are read as columns only if a named column is nowhere else.
         stored = self._db.read_parquet(literal(self._paths[0]), hive_partitioning=False).columns
         self._hive = bool(find_header([stored], wanted).missing)
-        for path in self._paths:  # or a file that lacks a column would pass for a file of blanks
-            self._positions(self._read([path]), path)
+        joined = self._read(self._paths)
+        for path in self._paths:
+            file = self._read([path])
+            at = self._positions(file, path)  # or a file that lacks a column would pass for a file of blanks
+            _refuse_rounding(file, [at[c.role] for c in self._columns if not c.is_number], joined, path)
         return numerals.split(self._named(self._paths), self._columns)
 
     def locate(self, column: Column) -> Iterator[tuple[Path, int, str]]:
@@ -52,6 +56,9 @@ class Parquet:
                 "Filter the rows with the --audit file instead."
             )
         kept = self._read(self._paths)
+        for source in self._paths:
+            file = self._read([source])
+            _refuse_rounding(file, range(len(file.columns)), kept, source)
         at = self._positions(kept, self._paths[0])
         for role in roles:
             cell, text = _key(f"#{at[role] + 1}", kept.types[at[role]].id), f"#{at[role] + 1}::VARCHAR"
@@ -91,6 +98,20 @@ class Parquet:
                 )
             parts.append(f"{cell if column.is_number else _key(cell, kind)} AS {column.role}")
         return relation.project(", ".join(parts))
+
+
+def _refuse_rounding(file: DuckDBPyRelation, at: Iterable[int], joined: DuckDBPyRelation, path: Path) -> None:
+    """A column that any file stores as floating point is so in all of them, once they are joined."""
+    common = {name.lower(): kind.id for name, kind in zip(joined.columns, joined.types, strict=True)}
+    for i in at:
+        cell, name, own = f"#{i + 1}", file.columns[i], file.types[i]
+        if own.id in _EXACT and (kind := common.get(name.lower())) in ("float", "double"):
+            rounded = file.filter(f"TRY_CAST({cell}::{kind} AS {own}) IS DISTINCT FROM {cell}")
+            for (value,) in rounded.project(cell).limit(1).fetchall():
+                raise InputError(
+                    f"Column {quoted(name)} is floating point in another file, which would round {value} "
+                    f"in {quoted(path.name)}. Give the column one type in all the files."
+                )
 
 
 def _key(cell: str, kind: str) -> str:

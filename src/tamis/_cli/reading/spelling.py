@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime, time
 from typing import Any
 
@@ -45,11 +45,6 @@ def folded(text: str) -> str:
 def quoted(text: str) -> str:
     """A user's text for a message: short, and with control characters spelt out."""
     return repr(text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "…")
-
-
-def listed(texts: Sequence[str], at_most: int = 20) -> str:
-    more = f" and {len(texts) - at_most:,} more" if len(texts) > at_most else ""
-    return ", ".join(map(quoted, texts[:at_most])) + more
 
 
 def is_total(name: str) -> bool:

@@ -23,7 +23,7 @@ def read_text(
     crlf: bool,
 ) -> DuckDBPyRelation:
     """Strict, rectangular UTF-8 as text columns, with nothing guessed."""
-    return db.read_csv(
+    cells = db.read_csv(
         literal(path),
         columns=dict.fromkeys(names, "VARCHAR"),
         sep=delimiter,
@@ -31,6 +31,9 @@ def read_text(
         escapechar='"',
         # DuckDB would go by the first line end that it meets, even one inside quotes.
         lineterminator=CSVLineTerminator.CARRIAGE_RETURN_LINE_FEED if crlf else CSVLineTerminator.LINE_FEED,
+        # DuckDB overlooks surplus cells that are null, so no cell may be: a bare one holds no line end.
+        na_values=["\n"],
+        allow_quoted_nulls=False,
         header=header,
         compression="gzip" if gzip else "none",
         auto_detect=False,
@@ -38,6 +41,7 @@ def read_text(
         max_line_size=limits.LINE_BYTES,
         buffer_size=2 * limits.LINE_BYTES,
     )
+    return cells.project(", ".join(f"nullif({name}, '') AS {name}" for name in names))
 
 
 class Stage:

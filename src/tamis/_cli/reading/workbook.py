@@ -16,8 +16,9 @@ from tamis._cli.reading.columns import Column
 from tamis._cli.reading.header import find_header, is_repeat
 from tamis._cli.reading.options import Options
 from tamis._cli.reading.rows import Record, RowFile
-from tamis._cli.reading.spelling import folded, listed, quoted, text_of
+from tamis._cli.reading.spelling import folded, quoted, text_of
 from tamis._core.errors import InputError
+from tamis._core.text import some
 
 # What openpyxl lets through from a damaged or foreign archive. XML errors are SyntaxErrors.
 _DAMAGE = (zipfile.BadZipFile, OSError, LookupError, SyntaxError, TypeError, ValueError)
@@ -33,8 +34,8 @@ class Workbook(RowFile):
         complete = [title for title, header in headers.items() if not header.missing]
         if len(complete) > 1:
             raise InputError(
-                f"Several sheets of {quoted(path.name)} have these columns: {listed(complete)}. "
-                "Choose one with --sheet."
+                f"Several sheets of {quoted(path.name)} have these columns: "
+                f"{some(complete, limits.NAMES_SHOWN, quoted)}. Choose one with --sheet."
             )
         self._sheet, header = max(headers.items(), key=lambda found: found[1].merit)
         self._at = header.positions(wanted, path)
@@ -91,7 +92,7 @@ def _chosen(book: Any, name: str | None, path: Path) -> list[Any]:
     if not sheets:
         raise InputError(
             f"{quoted(path.name)} has no sheet {quoted(name or '')}. Give --sheet one of "
-            f"{listed([sheet.title for sheet in book.worksheets])}."
+            f"{some([sheet.title for sheet in book.worksheets], limits.NAMES_SHOWN, quoted)}."
         )
     return sheets
 
