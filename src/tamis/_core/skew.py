@@ -189,7 +189,7 @@ def _fit(scales: _Scales, weights: Floats) -> tuple[Floats, _Laws]:
 
 def _starts(scales: _Scales, weights: Floats) -> Floats:
     """Memberships with no bloc, with the lowest quarter as one, and with the highest."""
-    x, distances = scales.x, np.abs(scales.places[0, 0])
+    x, distances = scales.x.round(9), np.abs(scales.places[0, 0])  # or rounding would part tied sources
     low, high = quantiles(x, weights, [0.25])[0], -quantiles(-x, weights, [0.25])[0]
     bloc = 1.0 * np.array([np.zeros(len(x)), x < low, x > high])[:, None]
     usual = np.maximum(np.median(distances, axis=1, keepdims=True), np.sqrt(scales.noise[0, 0]))
