@@ -282,3 +282,13 @@ def test_a_line_that_bridges_two_distant_groups_is_split():
     bridge = likelihood.even_mixture(design.least_squares(np.ones(100))[None], np.ones(1), 1.0)
     lines = basis.restore(search(design, bridge, 0.2, identical=False).lines)
     assert gaps(lines[:, :1], [[5], [2]]).min(axis=1).max() < 0.4
+
+
+@both
+@pytest.mark.parametrize("wild", [1e300, 1e20, 1e-17, 1e-300])
+def test_extreme_rows_may_outnumber_the_ones_of_an_indicator(Model, wild):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(60), 30)
+    X = np.column_stack([rng.normal(size=1800), rng.random(1800) < 0.03])
+    y = X @ [1, 5] + rng.normal(size=1800)
+    X[sources < 6] = wild
+    assert Model().fit(X, y, sources=sources).coefs_[0] == pytest.approx([1, 5], abs=0.4)

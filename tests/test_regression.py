@@ -308,3 +308,10 @@ def test_skewed_noise_hides_no_plain_attack(forge):
     bad = sources < 60
     model = RobustRegressor().fit(X, np.where(bad, forge(X, y), y), sources=sources)
     assert line(model) == pytest.approx(least_squares(X[~bad], y[~bad]), abs=0.15)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-300, 1), (1e200, 1), (1, 1e300), (1, 1e-300)])
+def test_units_whose_squares_leave_the_range_are_refused(x_unit, y_unit):
+    data = simulate.lines(60)
+    with pytest.raises(InputError, match="Multiply it by a constant"):
+        RobustRegressor().fit(data.X * x_unit, data.y * y_unit, sources=data.sources)

@@ -19,6 +19,8 @@ CUT_OFF: dict[type, float] = {np.float32: 1e6, np.float64: 1e50}
 RESOLUTION: dict[type, float] = {np.float32: 1e-5, np.float64: 1e-7}
 # Gaps below this share of a column's size are rounding in a mean.
 ROUNDING = 1e-12
+# Under this spread, and over its inverse, the squares of values up to the cut-off stay in range.
+WIDEST = 1e100
 
 Precision = type[np.float32] | type[np.float64]
 
@@ -74,7 +76,7 @@ def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
     below = np.cumsum(weights[order])
     glance = values[order[np.searchsorted(below, (np.arange(GLANCE) + 0.5) / GLANCE * below[-1])]]
     centre = np.median(glance, axis=0) * fit_intercept
-    spreads = typical_gaps(np.abs(glance - centre))
+    spreads = _spreads(rows, glance, centre)
     rotation = _rotation(values, weights, centre, spreads, fit_intercept)
     if not rotation.size:
         raise InputError(
@@ -85,6 +87,31 @@ def basis_of(rows: Rows, fit_intercept: bool, precision: Precision) -> Basis:
     flat = Basis(centre, spreads[:-1], rotation, np.zeros(rotation.shape[1]), unit, resolution, np.float64)
     glanced = Design(*flat._transform(glance), np.ones(GLANCE), np.arange(GLANCE), GLANCE, resolution)
     return replace(flat, reference=clipped_line(glanced), precision=precision)
+
+
+def _spreads(rows: Rows, glance: Floats, centre: Floats) -> Floats:
+    """Each column's typical gap from the centre."""
+    gaps = np.abs(glance - centre)
+    usual, largest = np.median(np.abs(glance), axis=0), gaps.max(axis=0)
+    if (usual > WIDEST).any() or ((largest > 0) & (largest < 1 / WIDEST)).any():
+        raise InputError(
+            f"A column is mostly beyond {WIDEST:g} or varies by under {1 / WIDEST:g}, which floating point "
+            "cannot square safely. Multiply it by a constant."
+        )
+    smallest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
+    spreads = _typical(gaps)
+    # In a feature that is mostly one value, wild rows or rounding residue can outnumber the real entries.
+    # So if its entries are of unlike sizes, each source has one vote.
+    is_contested = (np.median(gaps, axis=0) == 0) & (smallest < largest / CUT_OFF[np.float32])
+    for j in np.flatnonzero(is_contested[:-1]):
+        reach = np.zeros(rows.cells.n_sources)
+        np.maximum.at(reach, rows.source, np.abs(rows.values[:, j] - centre[j]))
+        spreads[j] = _typical(reach[:, None])[0]
+    return spreads
+
+
+def _typical(gaps: Floats) -> Floats:
+    return typical_gaps(np.minimum(gaps, WIDEST) * (gaps >= 1 / WIDEST))
 
 
 def _centred(values: Floats, centre: Floats, spreads: Floats) -> Floats:

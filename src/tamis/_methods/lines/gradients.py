@@ -25,6 +25,11 @@ def clipped(design: Design, residuals: Floats) -> Floats:
     return np.clip(residuals, -bound, bound)
 
 
+def nearness(design: Design) -> Floats:
+    """1 for a row with ordinary inputs, and less for a remote one."""
+    return 1 / np.maximum(design.lengths / (REACH**2 * design.width), 1)
+
+
 def clipped_line(design: Design, start: Floats | None = None) -> Floats:
     """The line at which clipped gradients sum to zero, with the clip set by its own residuals.
 
@@ -33,10 +38,10 @@ def clipped_line(design: Design, start: Floats | None = None) -> Floats:
     """
     line = np.zeros(design.width) if start is None else start
     residuals = design.residuals(line)
-    nearness = 1 / np.maximum(design.lengths / (REACH**2 * design.width), 1)
+    weights = nearness(design) ** 2
     for _ in range(MAX_REWEIGHTINGS):
         bound = CLIP_DEVIATIONS * noise_level(design, residuals)
-        line = design.least_squares(nearness**2 * bound / np.maximum(np.abs(residuals), bound))
+        line = design.least_squares(weights * bound / np.maximum(np.abs(residuals), bound))
         previous, residuals = residuals, design.residuals(line)
         if np.median(np.abs(residuals - previous)) < CLIP_TOLERANCE * bound:
             break

@@ -4,7 +4,7 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints
 from tamis._methods.lines.design import Design, gram, solve
-from tamis._methods.lines.gradients import CLIP_DEVIATIONS, clipped, noise_level, shared_subspace
+from tamis._methods.lines.gradients import CLIP_DEVIATIONS, clipped, nearness, noise_level, shared_subspace
 from tamis._methods.lines.several.likelihood import LineMixture, even_mixture
 
 # Starts for each line that there is room for. The spare ones save most of the later splitting.
@@ -39,10 +39,11 @@ def gradient_start(design: Design, min_share: float, rng: np.random.Generator) -
 
 def _descend(medium: Design, seed: int, subspace: Floats, min_share: float) -> Floats:
     line, own = np.zeros(medium.width), medium.only(np.arange(medium.n_sources) == seed)
+    weights = nearness(medium)  # or remote inputs would make a unit step overshoot, further each time
     for _ in range(DESCENT_STEPS):
         # Algorithm 13: the seed's own residuals set the clip.
         bound = CLIP_DEVIATIONS * noise_level(own, own.residuals(line))
-        pulls = np.clip(medium.residuals(line), -bound, bound)
+        pulls = np.clip(medium.residuals(line), -bound, bound) * weights
         # Algorithm 11: average the projected gradients of the sources nearest to the seed's.
         gradients = medium.gradients(pulls) @ subspace / medium.sizes[:, None]
         distances = np.linalg.norm(gradients - gradients[seed], axis=1)
