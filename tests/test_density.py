@@ -275,3 +275,8 @@ def test_a_flat_law_seldom_gets_a_chance_step():
     edges, rng = np.linspace(0, 1, 513), np.random.default_rng(0)
     fits = [fit_pieces(edges, 1.0 * rng.poisson(60, 512), 5) for _ in range(40)]
     assert np.mean([fit.c.size == 1 for fit in fits]) >= 0.9
+
+
+def test_one_tiny_value_beside_an_excluded_one_has_no_density():
+    with pytest.raises(InputError, match="single value"):
+        RobustDensity(exclude=[0]).fit([3e-301, 1e-300], sources=[0, 1])

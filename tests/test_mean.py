@@ -224,3 +224,9 @@ def test_a_panel_of_one_row_a_day_is_judged_by_its_gaps_from_each_day(estimator)
     assert "less its stratum's median" in model.audit_.reason[0]
     new = model.screen(X[~old], sources=sensor[~old], strata=day[~old])
     assert new.flagged.tolist() == [False, False, False, True]
+
+
+def test_newcomers_do_not_make_a_panel_of_a_lone_source():
+    X, days = np.random.default_rng(0).normal(size=(10, 1)), np.tile(np.arange(5), 2)
+    model = RobustMean(exclude=[0]).fit(X, sources=np.repeat([0, 1], 5), strata=days)
+    assert model.screen(X[:5], sources=[2] * 5, strata=days[:5]).verdict == "inconclusive"

@@ -131,9 +131,9 @@ class Fence:
     def edges(self, spread: Spread, n_bins: int = FINE_BINS) -> Floats:
         """Edges for the values inside, then doubling steps out to the fence for rows not yet seen."""
         inner = spread.within(self.low, self.high).edges(n_bins)
-        if not len(inner):
-            return inner
-        inner = inner[np.r_[True, np.diff(inner) > self.unit / RANGE]]
+        inner = inner[np.diff(inner, prepend=-np.inf) > self.unit / RANGE]
+        if len(inner) < 2:
+            return inner[:0]
         down = _doublings(inner[1] - inner[0], inner[0] - self.low)
         up = _doublings(inner[-1] - inner[-2], self.high - inner[-1])
         edges = np.r_[self.low, inner[0] - down, inner, inner[-1] + up, self.high]

@@ -114,7 +114,8 @@ def panel_finder(cells: Cells, means: Floats, reference: Mask, name: Callable[[i
         return None
     gaps, shares = stratum_gaps(cells, means, reference)
     source, sizes = cells.source[shares > 0], cells.sizes[shares > 0]
-    if 2 * np.count_nonzero(np.bincount(source) > 1) <= np.count_nonzero(cells.n_rows):
+    has_several = np.bincount(source, minlength=cells.n_sources) > 1
+    if 2 * np.count_nonzero(has_several[reference]) <= np.count_nonzero(cells.n_rows[reference]):
         return None
     merged = replace(Cells.from_sizes(sums_by(source, sizes, cells.n_sources)), typical=cells.typical)
     rows = Rows(merged, np.searchsorted(merged.source, source), gaps[shares > 0], sizes)
