@@ -285,10 +285,11 @@ def test_a_line_that_bridges_two_distant_groups_is_split():
 
 
 @both
+@pytest.mark.parametrize("n_rows", [2, 30])
 @pytest.mark.parametrize("wild", [1e300, 1e20, 1e-17, 1e-300])
-def test_extreme_rows_may_outnumber_the_ones_of_an_indicator(Model, wild):
-    rng, sources = np.random.default_rng(0), np.repeat(np.arange(60), 30)
+def test_extreme_rows_may_outnumber_the_ones_of_an_indicator(Model, wild, n_rows):
+    rng, sources = np.random.default_rng(0), np.arange(1800) // n_rows
     X = np.column_stack([rng.normal(size=1800), rng.random(1800) < 0.03])
     y = X @ [1, 5] + rng.normal(size=1800)
-    X[sources < 6] = wild
+    X[:180] = wild
     assert Model().fit(X, y, sources=sources).coefs_[0] == pytest.approx([1, 5], abs=0.4)

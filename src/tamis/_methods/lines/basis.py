@@ -101,12 +101,13 @@ def _spreads(rows: Rows, glance: Floats, centre: Floats) -> Floats:
     smallest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
     spreads = _typical(gaps)
     # In a feature that is mostly one value, wild rows or rounding residue can outnumber the real entries.
-    # So if its entries are of unlike sizes, each source has one vote.
+    # So if its entries are of unlike sizes, each source has one vote, and those of everyday size come first.
     is_contested = (np.median(gaps, axis=0) == 0) & (smallest < largest / CUT_OFF[np.float32])
     for j in np.flatnonzero(is_contested[:-1]):
         reach = np.zeros(rows.cells.n_sources)
         np.maximum.at(reach, rows.source, np.abs(rows.values[:, j] - centre[j]))
-        spreads[j] = _typical(reach[:, None])[0]
+        everyday = reach * ((reach > ROUNDING) & (reach < 1 / ROUNDING))
+        spreads[j] = _typical((everyday if everyday.any() else reach)[:, None])[0]
     return spreads
 
 
