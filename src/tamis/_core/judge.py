@@ -69,7 +69,9 @@ class Judge:
             camps = find_camps(reading, rest, anchors, pursued)
             if camps and looks and (sharper := self._sharpen(reading, camps, trust)):
                 cut = self._look(sharper, trust, 0 if camps.apart else looks - 1, pursued or not camps.apart)
-                if cut := self._despite_skew(cut, reading, trust):
+                if cut and not sharper.skew:  # sharpening can hide a skew that the first look showed
+                    cut = self._despite_skew(cut, reading, trust)
+                if cut:
                     return cut
                 if reading.searched > trust.sum():
                     camps = None  # so many directions always hold some gap, and this one did not last
