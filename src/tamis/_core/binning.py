@@ -28,6 +28,8 @@ def bin_of(values: Floats, edges: Floats) -> Ints:
 
 def compress(flat: Floats | Ints, shape: tuple[int, int]) -> sparse.csr_array:
     """csr_array(flat.reshape(shape)), without its detour through coordinates."""
-    filled = np.flatnonzero(flat != 0)
-    starts = np.searchsorted(filled, np.arange(shape[0] + 1) * shape[1])
-    return sparse.csr_array((flat[filled].astype(float), filled % shape[1], starts), shape)
+    table = flat.reshape(shape)
+    filled, index = table != 0, np.int32 if flat.size < 2**31 else np.int64
+    columns = np.broadcast_to(np.arange(shape[1], dtype=index), shape)[filled]
+    starts = np.append(0, np.cumsum(np.count_nonzero(filled, axis=1))).astype(index)
+    return sparse.csr_array((table[filled].astype(float, copy=False), columns, starts), shape)

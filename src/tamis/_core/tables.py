@@ -37,7 +37,8 @@ class Counts:
         if not np.isfinite(check_counts(table.data)).all():
             raise InputError("The counts hold a missing or infinite entry. Use 0 where nothing was counted.")
         cells = Cells.from_sizes(table.sum(axis=1))
-        return cls(cells, np.arange(table.shape[1]), table[cells.source])
+        filled = table if len(cells.source) == table.shape[0] else table[cells.source]
+        return cls(cells, np.arange(table.shape[1]), filled)
 
     def join(self, new: "Counts") -> "Counts":
         """These sources, then newcomers, over the categories of both."""
