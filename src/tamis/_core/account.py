@@ -23,13 +23,14 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     # While both camps keep their trust, they are not identical sources, whatever the user said.
     identical = rules.identical and not outcome.trust @ rival > 0.5
     evidence = Evidence(find, outcome.trust, blocs, outcome.readings, identical)
-    flagged = evidence.flags(compared) & ~rival & (compared.sum() >= FEWEST_SOURCES)
+    flagged = evidence.flags(compared, rules.alpha) & ~rival & (compared.sum() >= FEWEST_SOURCES)
     divided = _without_a_majority(flagged, outcome.trust, cells)
     flagged &= ~divided
     if divided.any():
         outcome.doubts.append(f"{divided.sum():,} sources are in strata with no majority.")
     if (doubted := np.flatnonzero(flagged & outcome.trusted)).size:
         refuse_disagreement(cells.ids, outcome.trusted, flagged, evidence.finding_against(doubted[0]))
+    doubt = np.where(rival, np.maximum(outcome.trust, 0.5), outcome.trust)
     outcome.lower(outcome.trust * (flagged & ~outcome.trusted), evidence.scores)
     flagged &= outcome.trust == 0
     apart = compared & (outcome.trust < 0.5)
@@ -39,8 +40,16 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     reason[divided] = "not judged: its stratum has no majority"
     reason[excluded] = "excluded by the user"
     verdict, note = conclude(outcome, flagged, axis, cells, rules)
-    audit = _audit(cells, outcome.trust, evidence.scores, flagged, reason, verdict, note)
-    return replace(audit, trusted=outcome.trusted, excluded=excluded, axis=axis, blocs=blocs)
+    audit = _audit(cells, outcome.trust, evidence.scores, evidence.p_values, flagged, reason, verdict, note)
+    return replace(
+        audit,
+        doubt=doubt,
+        contested=rival,
+        trusted=outcome.trusted,
+        excluded=excluded,
+        axis=axis,
+        blocs=blocs,
+    )
 
 
 def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
@@ -52,16 +61,23 @@ def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
     blocs = [np.pad(bloc, padding) for bloc in fitted.blocs]
     reference, newcomers = np.pad(fitted.trust, padding), np.pad(new.n_rows > 0, (old, 0))
     evidence = Evidence(find, reference, blocs, [], rules.identical)
-    flagged = evidence.flags(newcomers)
+    flagged = evidence.flags(newcomers, rules.alpha)
     if flagged.sum() > 1:  # a fault that several share is a direction along which to test the others too
         evidence = Evidence(find, reference, [*blocs, 1.0 * flagged], evidence.remaining, rules.identical)
-        flagged = evidence.flags(newcomers)
+        flagged = evidence.flags(newcomers, rules.alpha)
     reason, axis, flagged = evidence.reasons(flagged)[old:], evidence.axis(flagged), flagged[old:]
     _note_the_uncompared(reason, new.n_rows, evidence.known[old:])
     verdict = Verdict.FILTERED if flagged.any() else Verdict.CONSISTENT
     note = f"{flagged.sum():,} of {new.n_sources:,} new sources flagged against the fitted ones."
     audit = _audit(
-        new, 1.0 * (~flagged & (new.n_rows > 0)), evidence.scores[old:], flagged, reason, verdict, note
+        new,
+        1.0 * (~flagged & (new.n_rows > 0)),
+        evidence.scores[old:],
+        evidence.p_values[old:],
+        flagged,
+        reason,
+        verdict,
+        note,
     )
     if not evidence.known[old:].any() or fitted.trust.sum() < FEWEST_SOURCES:
         audit = inconclusive(audit, "The fit has too few like sources to compare the new ones with.")
@@ -69,7 +85,14 @@ def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
 
 
 def _audit(
-    cells: Cells, trust: Floats, score: Floats, flagged: Mask, reason: Labels, verdict: Verdict, note: str
+    cells: Cells,
+    trust: Floats,
+    score: Floats,
+    p_value: Floats,
+    flagged: Mask,
+    reason: Labels,
+    verdict: Verdict,
+    note: str,
 ) -> Audit:
     nobody = np.zeros_like(flagged)
     return Audit(
@@ -78,6 +101,9 @@ def _audit(
         trust=trust,
         weight=cells.weights(trust) if trust.any() else trust,
         score=score,
+        p_value=p_value,
+        doubt=trust,
+        contested=nobody,
         flagged=flagged,
         reason=reason,
         trusted=nobody,

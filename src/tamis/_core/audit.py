@@ -12,7 +12,7 @@ from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.text import listed, visible
 
-_COLUMNS = ("source", "n_rows", "trust", "weight", "score", "flagged", "reason")
+_COLUMNS = ("source", "n_rows", "trust", "weight", "score", "p_value", "flagged", "reason")
 
 
 class Verdict(StrEnum):
@@ -71,10 +71,13 @@ class Audit:
     trust: Floats
     weight: Floats
     score: Floats
+    p_value: Floats
     flagged: Mask
     reason: Labels
     trusted: Mask
     excluded: Mask
+    doubt: Floats  # the chance that a source is good, as the model gave it before any flag or rounding
+    contested: Mask  # the smaller camp of a split
     verdict: Verdict
     note: str
     axis: Axis | None = None

@@ -52,10 +52,10 @@ class Evidence:
         self.p_values = np.min([np.ones(len(trust)), *(test.p_values for test in self.tests)], axis=0)
         self.scores = np.max([np.zeros(len(trust)), *(np.abs(test.scores) for test in self.tests)], axis=0)
 
-    def flags(self, among: Mask) -> Mask:
+    def flags(self, among: Mask, alpha: float) -> Mask:
         """Holm's step-down procedure, which bounds the chance of any false flag among these sources."""
         ranked = np.sort(self.p_values[among])
-        passed = np.logical_and.accumulate(ranked * np.arange(len(ranked), 0, -1) <= FALSE_ALARMS)
+        passed = np.logical_and.accumulate(ranked * np.arange(len(ranked), 0, -1) <= alpha)
         return among & (self.p_values <= ranked[passed].max(initial=-1))
 
     def strongest(self, sources: Ints) -> Ints:

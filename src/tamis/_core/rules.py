@@ -27,6 +27,7 @@ class Rules:
     heterogeneity: Heterogeneity = "auto"
     trusted: Ids = None
     exclude: Ids = None
+    alpha: float = 0.01
 
     def __post_init__(self) -> None:
         if not (isinstance(self.max_bad_share, Real) and 0 <= self.max_bad_share <= 0.5):
