@@ -8,8 +8,9 @@ from tamis._core.arrays import Floats, Labels, Mask
 from tamis._core.audit import Audit, Strata, Verdict, inconclusive
 from tamis._core.cells import Cells
 from tamis._core.evidence import Evidence
-from tamis._core.finding import Finder
-from tamis._core.judge import NEGLIGIBLE, refuse_disagreement
+from tamis._core.errors import InputError
+from tamis._core.finding import Finder, Finding
+from tamis._core.text import listed
 from tamis._core.outcome import Outcome
 from tamis._core.rules import Rules
 from tamis._core.verdict import FEWEST_SOURCES, conclude
@@ -18,11 +19,11 @@ from tamis._core.verdict import FEWEST_SOURCES, conclude
 def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit:
     """Tests each source against the trusted ones, and gives the verdict."""
     compared, excluded = rules.admitted(cells), rules.overrides(cells.ids)[1]
-    blocs = tuple(group for finding, group in outcome.groups if finding.dimensions and group.sum() > 1.5)
+    blocs = tuple(group for finding, group in outcome.groups if finding.dimensions > 1 and group.sum() > 1.5)
     rival = outcome.rival[1] > 0.5 if outcome.rival else np.zeros_like(compared)
     # While both camps keep their trust, they are not identical sources, whatever the user said.
     identical = rules.identical and not outcome.trust @ rival > 0.5
-    evidence = Evidence(find, outcome.trust, blocs, outcome.readings, identical)
+    evidence = Evidence(find, outcome.trust, blocs, outcome.findings, identical)
     flagged = evidence.flags(compared, rules.alpha) & ~rival & (compared.sum() >= FEWEST_SOURCES)
     divided = _without_a_majority(flagged, outcome.trust, cells)
     flagged &= ~divided
@@ -30,8 +31,8 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
         outcome.doubts.append(f"{divided.sum():,} sources are in strata with no majority.")
     if (doubted := np.flatnonzero(flagged & outcome.trusted)).size:
         refuse_disagreement(cells.ids, outcome.trusted, flagged, evidence.finding_against(doubted[0]))
-    doubt = np.where(rival, np.maximum(outcome.trust, 0.5), outcome.trust)
-    outcome.lower(outcome.trust * (flagged & ~outcome.trusted), evidence.scores)
+    doubt = np.where(rival, np.maximum(outcome.doubt, 0.5), outcome.doubt)
+    outcome.lower(1.0 * flagged, evidence.scores)
     flagged &= outcome.trust == 0
     apart = compared & (outcome.trust < 0.5)
     reason, axis = evidence.reasons(apart), evidence.axis(apart)
@@ -81,7 +82,18 @@ def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
     )
     if not evidence.known[old:].any() or fitted.trust.sum() < FEWEST_SOURCES:
         audit = inconclusive(audit, "The fit has too few like sources to compare the new ones with.")
+    elif fitted.verdict in (Verdict.SPLIT, Verdict.INCONCLUSIVE):
+        audit = inconclusive(audit, f"{note} The fit itself is {fitted.verdict}, so the others are not cleared.")
     return replace(audit, axis=axis and replace(axis, deviation=axis.deviation[old:], band=axis.band[old:]))
+
+
+def refuse_disagreement(ids: Labels, trusted: Mask, apart: Mask, finding: Finding) -> None:
+    """Stops if some trusted sources stand apart and others do not."""
+    if (trusted & apart).any() and (trusted & ~apart).any():
+        raise InputError(
+            f"The trusted sources disagree on {finding.label}: {listed(ids[trusted & apart])} against "
+            f"{listed(ids[trusted & ~apart])}. Trust only one side, or give strata if both are sound."
+        )
 
 
 def _audit(
@@ -118,7 +130,7 @@ def _audit(
 def _without_a_majority(flagged: Mask, trust: Floats, cells: Cells) -> Mask:
     """Sources that the filter spared, because half of their stratum would be flagged with them."""
     spared = flagged & (trust > 0.5) & (cells.strata is not None)
-    return spared & (cells.local_share(1.0 * spared, trust) > 0.5 - NEGLIGIBLE)
+    return spared & (cells.local_share(1.0 * spared, trust) > 0.5 - 1e-9)
 
 
 def _flags_by_stratum(cells: Cells, flagged: Mask) -> Strata | None:

@@ -12,6 +12,7 @@ Mask = NDArray[np.bool_]
 Labels = NDArray[Any]
 
 QUARTILE = 0.6745  # of the standard normal law, and so its median absolute deviation
+FAR = 1e50  # standardised values are cut off here, where their fourth powers are still finite
 BLOCK_ENTRIES = 2**16  # half a megabyte, which stays in the processor's cache
 
 

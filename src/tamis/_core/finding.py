@@ -22,29 +22,23 @@ class Finding:
     error: Floats  # its positive standard error from sampling alone; infinite where there is no evidence
     describe: Callable[[Ints], list[str]]  # for these sources: "what it shows; what others show"
 
-    # The size of the space that the direction was picked from: the larger, the more a direction can
-    # stand out by chance. 0 is for a fixed statistic, which is never asked for again with suspects.
+    # The size of the space in which this direction was picked for its variance, and for its shape. A search
+    # stretches honest sources and finds clusters by chance. With neither, it is never asked for again.
     dimensions: float = 0
+    pursued: float = 0
 
-    # The honest variance (beyond sampling) that the other directions share, if they are alike. A majority
-    # that varies no more than this is evidence for a bloc too near to show as a gap.
-    background: float | None = None
+    # From 0 to 1, how far the other directions show honest sources to be alike and normal.
+    regularity: float = 0
 
-    # Whether `error` is only approximate, so that extra spread is allowed even among identical sources.
-    rough: bool = False
+    rough: bool = False  # whether `error` is only approximate, so that even identical sources exceed it
+    one_sided: bool = False  # whether low values are no fault
 
-    # Whether the finder has already allowed for the honest sources' tails, so that a long one is no skew.
-    scored: bool = False
+    # Whether it measures something that does no harm in itself, such as the reach of a source's inputs. A
+    # group that it marks is then bad only if its estimate differs too.
+    is_mark: bool = False
 
     # Maps a deviation to the scale on which its sampling noise is normal. See `straightener`.
     straighten: Callable[[Floats], Floats] = _unchanged
-
-    # Whether the problem's own law of honest variation explains away a group, given each source's membership.
-    excuses: Callable[[Floats], bool] | None = None
-
-    # Each source's chance of standing apart, where honest sources are too far from normal for the loop's
-    # own judgement and the finder has made one. Trusted sources overrule it.
-    minority: Floats | None = None
 
 
 # `find(trust, None)` yields, lazily and most suspect first, the directions in which the sources disagree

@@ -1,165 +1,94 @@
-"""Decides who stands apart along one finding."""
+"""Puts one statistic to the model, and follows any cluster that it shows to a sharper direction."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
-from tamis._core.arrays import Floats, Labels, Mask, median, quantiles
-from tamis._core.band import Reading, noise_edge
-from tamis._core.camps import Camps, find_camps
-from tamis._core.cells import Cells
-from tamis._core.errors import InputError
-from tamis._core.evidence import FALSE_ALARMS, USUAL_TESTS
+from tamis._core import prior
+from tamis._core.arrays import Floats, Mask, quantiles
+from tamis._core.chance import noise_edge, stretch
 from tamis._core.finding import Finder, Finding
-from tamis._core.text import listed
+from tamis._core.honest import linear, random_effects
+from tamis._core.model import HOLE, Posterior, posterior
+from tamis._core.sample import Sample
 
-SHARPENINGS = 3  # of a direction towards a lead; it settles on a bloc in two or three
-NEARLY_ALL = 0.9  # of the sources; trusted ones mark the centre only if they share strata with so many
-NEGLIGIBLE = 1e-3  # a membership under this is rounded away, so that clear cases get exactly 0 or 1
-
-
-@dataclass(frozen=True)
-class Cut:
-    """What one finding would remove. Arrays have an entry for every source."""
-
-    finding: Finding
-    groups: list[Floats]  # each source's membership of each group that stands apart
-    distance: Floats  # from the majority; the farthest go first when not all may
-    sureness: float = 1
-
-    @property
-    def outside(self) -> Floats:
-        """Each source's membership of any of the groups."""
-        return np.clip(np.sum(self.groups, axis=0), 0, 1)
+REFITS = 3  # of the discriminant towards a cluster; it settles in two or three
+DOUBTED = 0.1  # a source with more trust than this takes full part, so that no evidence counts twice
 
 
 @dataclass(frozen=True)
 class Judge:
     find: Finder
-    cells: Cells
-    trusted: Mask
     anchors: Mask  # the trusted sources, if they speak for all strata
     identical: bool
 
-    @classmethod
-    def of(cls, find: Finder, cells: Cells, trusted: Mask, identical: bool) -> Self:
-        vouched_for = cells.local_share(1.0 * trusted, np.ones(cells.n_sources))[cells.n_rows > 0] > 0
-        return cls(find, cells, trusted, trusted & (vouched_for.mean() > NEARLY_ALL), identical)
-
-    def cut(self, reading: Reading, trust: Floats) -> Cut | None:
-        """Who stands apart along this direction, or along a sharper one that it leads to."""
-        if not reading.usable:
+    def __call__(self, finding: Finding, trust: Floats) -> tuple[Finding, Posterior] | None:
+        """The clearest view of who is bad, or None if sampling explains the statistic."""
+        if not (found := self._look(finding, trust)):
             return None
-        if reading.finding.minority is not None and not self.anchors.any():
-            distance = reading.spread_out(np.abs(reading.deviation) / np.sqrt(reading.noise), 0)
-            return self._worthwhile(Cut(reading.finding, [reading.finding.minority], distance), trust)
-        cut = self._look(reading, trust, SHARPENINGS, pursued=False)
-        excuses = None if self.identical or self.anchors.any() else reading.finding.excuses
-        return None if cut and excuses and excuses(cut.outside) else cut
+        if finding.is_mark:
+            return finding, replace(found, bad=found.bad * self._differs(trust, found.bad), tied=0)
+        looks, searched = [(finding, found)], max(finding.dimensions, finding.pursued)
+        for _ in range(REFITS if searched > 1 else 0):
+            suspects = trust * found.cluster
+            is_settled = suspects @ (1 - found.bad) < DOUBTED * suspects.sum() / 10
+            if is_settled or suspects.sum() < 2 or found.clustered + finding.regularity < 0.5:
+                break
+            if not (sharper := next(iter(self.find(trust, suspects)), None)):
+                break
+            sharper = replace(sharper, pursued=searched, regularity=finding.regularity)
+            if not (again := self._look(sharper, trust)):
+                break
+            looks.append((sharper, again))
+            if again.separation < 1.05 * found.separation:
+                break
+            found = again
+        return max(looks, key=lambda look: trust @ look[1].bad ** 2)
 
-    def _look(self, reading: Reading, trust: Floats, looks: int, pursued: bool) -> Cut | None:
-        """Outliers first, and then any camps among the rest. ``looks`` is how often it may yet sharpen."""
-        anchors = self.anchors[reading.known]
-        far, band = reading.outliers(FALSE_ALARMS / USUAL_TESTS / trust.sum(), self.anchors)
-        far &= ~anchors
-        gap, rest = reading.deviation - band.centre, reading.trust * ~far
-        groups, sureness = _outlying_groups(reading, far, gap), 1.0
-        if reading.is_loud(rest):
-            camps = find_camps(reading, rest, anchors, pursued)
-            if camps and looks and (sharper := self._sharpen(reading, camps, trust)):
-                cut = self._look(sharper, trust, 0 if camps.apart else looks - 1, pursued or not camps.apart)
-                if cut and not sharper.skew:  # sharpening can hide a skew that the first look showed
-                    cut = self._despite_skew(cut, reading, trust)
-                if cut:
-                    return cut
-                if reading.searched > trust.sum():
-                    camps = None  # so many directions always hold some gap, and this one did not last
-            if camps and camps.apart:
-                outside = reading.spread_out(camps.minorities.sum(axis=0), 0) > 1 - NEGLIGIBLE
-                refuse_disagreement(self.cells.ids, self.anchors, outside, reading.finding)
-                groups, sureness = [*groups, *(camps.minorities * ~far)], camps.sureness
-            elif reading.identical and not reading.sharpened:
-                groups += _trim(reading, rest, anchors)
-        distance = reading.spread_out(np.abs(gap) / np.sqrt(reading.noise + band.excess), 0)
-        groups = [reading.spread_out(group, 0) for group in groups]
-        cut = self._worthwhile(Cut(reading.finding, groups, distance, sureness), trust)
-        return self._despite_skew(cut, reading, trust)
+    def trim(self, finding: Finding, trust: Floats) -> Floats:
+        """The thesis's step: marks the farthest sources, without which sampling explains the variance."""
+        sample = Sample.of(finding, trust, self.anchors)
+        if finding.rough or not sample or not _is_overdispersed(sample, finding):
+            return np.zeros(len(trust))
+        distance = np.abs(sample.x) / np.sqrt(sample.variance)
+        target = max(noise_edge(finding.dimensions, sample.size) / 2, 1)  # in a vast space even noise is loud
+        # At most a fifth at a time, so that the median and the direction can move away from a bloc.
+        for limit in quantiles(distance, sample.count, 1 - np.geomspace(0.002, 0.2, 30)):
+            if replace(sample, count=sample.count * (distance <= limit)).dispersion()[0] <= target:
+                break
+        far = distance > limit if sample.count @ (distance > limit) else distance >= limit
+        return sample.per_source(far[sample.bin])
 
-    def _despite_skew(self, cut: Cut | None, reading: Reading, trust: Floats) -> Cut | None:
-        """The cut without the majority's long tail. A bend opens gaps of its own, so it only spares."""
-        if not (cut and reading.skew):
-            return cut
-        apart = reading.spread_out(reading.skew.outside, 0)
-        if bent := self._look(reading.bent(reading.skew), trust, looks=0, pursued=False):
-            apart = np.maximum(apart, np.rint(bent.outside))
-        return self._worthwhile(replace(cut, groups=[group * apart for group in cut.groups]), trust)
+    def _look(self, finding: Finding, trust: Floats) -> Posterior | None:
+        if not (sample := Sample.of(finding, np.minimum(trust / DOUBTED, 1), self.anchors)):
+            return None
+        farthest = np.max(sample.x**2 / sample.variance * (sample.count > 0))
+        if not _is_overdispersed(sample, finding) and farthest < HOLE**2 + np.log(sample.size):
+            return None
+        dispersion, count = sample.dispersion()
+        sample = replace(sample, variance=sample.variance * stretch(dispersion, finding.dimensions, count) ** 2)
+        identical = self.identical and not finding.rough
+        return posterior(sample, replace(finding, regularity=1) if identical else finding, identical)
 
-    def _sharpen(self, reading: Reading, camps: Camps, trust: Floats) -> Reading | None:
-        """The direction that best tells the largest minority from the others."""
-        suspects = trust * reading.spread_out(max(camps.minorities, key=reading.trust.__matmul__), 0)
-        # With many dimensions to choose from, any large lead would find a direction that confirms it.
-        largest = 1 if camps.apart else 0.5 / np.sqrt(1 + reading.searched / trust.sum())
-        if reading.finding.dimensions and 2 <= suspects.sum() <= min(largest * trust.sum(), trust.sum() - 2):
-            # A mere lead stays in the reference. Else a value that only it holds would seem unheard of.
-            for finding in self.find(trust - suspects if camps.apart else trust, suspects):
-                # Other directions look quieter without the suspects than they are, so the first look stands.
-                finding = replace(finding, background=reading.finding.background)
-                return Reading(finding, trust, self.identical, reading)
-        return None
-
-    def _worthwhile(self, cut: Cut, trust: Floats) -> Cut | None:
-        """The cut without the groups that would remove next to nothing, if any are left."""
-        groups = cut.groups if self.cells.strata is None else self._local_minorities(cut, trust)
-        groups = [group for group in groups if trust @ (group * ~self.trusted) > 0.5]
-        return replace(cut, groups=groups) if groups else None
-
-    def _local_minorities(self, cut: Cut, trust: Floats) -> list[Floats]:
-        """Spares a group where it is its stratum's majority, or holds the stratum's trusted sources.
-
-        In a small stratum one bad source moves its peers' mean, so that they all stand out on the other side.
-        """
-        share, vouchers = self.cells.local_share, 1.0 * self.trusted
-        vouched = share(vouchers, vouchers) > 0
-        # Beside a gross source, its one peer has nothing to be measured against, and so contests nothing.
-        measured = share(trust * np.isfinite(cut.finding.error), trust)
-        contested = (measured > 0.5 + NEGLIGIBLE) & (cut.sureness == 1)
-        groups = []
-        for group in cut.groups:
-            outnumbered = ~contested | (share(trust * group, trust) < 0.5 - NEGLIGIBLE)
-            groups.append(group * np.where(vouched, share(vouchers * group, vouchers) < 0.5, outnumbered))
-        return groups
+    def _differs(self, trust: Floats, member: Floats) -> float:
+        """The chance that a marked group is bad, when it is taken as one source beside the others."""
+        sides = trust * np.array([member, 1 - member])
+        towards = next(iter(self.find(trust, sides[0])), None) if sides.sum(axis=1).min() > 0.5 else None
+        if not towards:
+            return 0.0
+        known = np.isfinite(towards.error)
+        x, variance, sides = towards.deviation[known], towards.error[known] ** 2, sides[:, known]
+        tau2 = np.full((2, 1), np.median(variance))
+        for _ in range(6):
+            centres, tau2 = random_effects(x, variance, tau2, sides)
+        # Other attackers can inflate the variation on either side, so the smaller one stands for it.
+        tau2 = tau2[sides.sum(axis=1) > 2].min(initial=tau2[1, 0])
+        spread = tau2 + np.sum(1 / (sides @ (1 / (variance + tau2)) + 1e-300))
+        separation = np.log(np.ptp(centres) / np.sqrt(spread) + 0.1)
+        return float(expit(linear(prior.BADNESS, {"outlier": 1, "separation": separation, "heterogeneity": 1})))
 
 
-def refuse_disagreement(ids: Labels, trusted: Mask, apart: Mask, finding: Finding) -> None:
-    """Stops if some trusted sources stand apart and others do not."""
-    if (trusted & apart).any() and (trusted & ~apart).any():
-        raise InputError(
-            f"The trusted sources disagree on {finding.label}: {listed(ids[trusted & apart])} against "
-            f"{listed(ids[trusted & ~apart])}. Trust only one side, or give strata if both are sound."
-        )
-
-
-def _outlying_groups(reading: Reading, far: Mask, gap: Floats) -> list[Floats]:
-    sides = _by_side(far, gap)
-    if not reading.may_be_skewed:
-        return sides
-    # One side at a time: the other may be an honest tail, whose skew shows once these are gone.
-    return [max(sides, key=lambda side: (reading.trust * side) @ np.abs(gap))]
-
-
-def _by_side(far: Mask, gap: Floats) -> list[Floats]:
-    return [1.0 * (far & (side * gap > 0)) for side in (1, -1)]
-
-
-def _trim(reading: Reading, trust: Floats, anchors: Mask) -> list[Floats]:
-    """The sources farthest from the median, on either side, without which sampling explains the variance."""
-    gap = reading.deviation - median(reading.deviation, trust * anchors if trust @ anchors else trust)
-    distance = np.abs(gap) / np.sqrt(reading.noise)
-    target = max(noise_edge(reading.searched, trust.sum()) / 2, 1)  # in a vast space even noise is loud
-    # At most a fifth at a time, so that the median and the direction can move away from a bloc.
-    for limit in quantiles(distance, trust, 1 - np.geomspace(0.002, 0.2, 30)):
-        if reading.loudness(trust * (distance <= limit)) <= target:
-            break
-    far = distance > limit if trust @ (distance > limit) else distance >= limit
-    return _by_side(far & (trust > 0), gap)
+def _is_overdispersed(sample: Sample, finding: Finding) -> bool:
+    dispersion, count = sample.dispersion()
+    return dispersion > noise_edge(finding.dimensions, count)

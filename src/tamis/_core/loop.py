@@ -4,19 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamis._core.account import account
+from tamis._core.account import account, refuse_disagreement
 from tamis._core.arrays import Floats
 from tamis._core.audit import Audit
-from tamis._core.band import Reading
 from tamis._core.cells import Cells
-from tamis._core.finding import Finder
-from tamis._core.judge import NEGLIGIBLE, Cut, Judge
+from tamis._core.finding import Finder, Finding
+from tamis._core.judge import Judge
 from tamis._core.outcome import Group, Outcome
 from tamis._core.rules import Rules
 
 MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
-NO_MAJORITY = 0.46  # a remnant this small was no majority with a few honest stragglers
 TOO_CLOSE = 0.9  # a camp this large beside the other is no minority to accuse
+NEARLY_ALL = 0.9  # of the sources; trusted ones mark the majority only if they share strata with so many
 COHORTS = (
     "The sources form many groups, none a majority, so the groups were kept. "
     "Strata or a few trusted sources would help."
@@ -27,38 +26,32 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
     """Filters the sources with a problem's finder, and accounts for each of them.
 
     With identical honest sources this is the filter of Jain and Orlitsky (ICML 2020, Algorithm 2), with
-    the noise edge in place of its constants and deletion from the outside in. Otherwise a direction is
-    cut only where its shape shows a group apart: see `camps`.
+    the noise edge in place of its constants and deletion from the outside in. Otherwise trust is the
+    posterior of `model`.
     """
-    outcome = Outcome.start(cells, rules)
-    judge = Judge.of(find, cells, outcome.trusted, rules.identical)
-    if rules.is_bounded or rules.identical or outcome.trusted.any():
-        _filter(judge, outcome)
-    elif majority := _filter_to_majority(judge, outcome):
-        outcome = majority
-    else:
+    start = Outcome.start(cells, rules)
+    vouched_for = cells.local_share(1.0 * start.trusted, np.ones(cells.n_sources))[cells.n_rows > 0] > 0
+    judge = Judge(find, start.trusted & (vouched_for.mean() > NEARLY_ALL), rules.identical)
+    if rules.is_bounded or rules.identical or start.trusted.any():
+        outcome = _filter(judge, cells, start)
+    elif not (outcome := _to_majority(judge, cells, start)):
         judge = replace(judge, find=_as_single_rows(find, cells))
-        outcome = _filter_to_majority(judge, outcome) or outcome
+        outcome = _to_majority(judge, cells, start) or start
         outcome.doubts.append(COHORTS)
     if not (outcome.rival or outcome.trusted.any() or outcome.bounded):
         outcome.rival = _large_camp(outcome, rules.admitted(cells) - outcome.trust)
     return account(outcome, judge.find, cells, rules)
 
 
-def _filter_to_majority(judge: Judge, start: Outcome) -> Outcome | None:
+def _to_majority(judge: Judge, cells: Cells, start: Outcome) -> Outcome | None:
     """The filtered sources, or None if they are many cohorts and what is left would be just one of them."""
-
-    def down_to(least: float) -> Outcome:
-        _filter(judge, outcome := Outcome(start.trust, start.trusted, least))
-        return outcome
-
-    floor = NO_MAJORITY * start.trust.sum()
-    outcome = down_to(floor)
+    # The half that must remain gives way to the honest sources that overlap a large bloc.
+    outcome = _filter(judge, cells, Outcome(start.doubt, start.trusted, TOO_CLOSE * start.least))
     leaders = np.minimum(outcome.trust, 1 - outcome.rival[1]) if outcome.rival else outcome.trust
-    if outcome.bounded or (outcome.groups and leaders.sum() < floor):
+    if outcome.bounded or (outcome.groups and leaders.sum() < outcome.least):
         return None
     if outcome.trust.sum() < start.least:
-        outcome = down_to(start.least)
+        outcome = _filter(judge, cells, Outcome(start.doubt, start.trusted, start.least))
     # Reaching a half makes a split, which says more than that the bound was met.
     return replace(outcome, least=start.least, bounded=False)
 
@@ -69,37 +62,54 @@ def _as_single_rows(find: Finder, cells: Cells) -> Finder:
     return lambda trust, suspects: (replace(f, error=f.error * widening) for f in find(trust, suspects))
 
 
-def _filter(judge: Judge, outcome: Outcome) -> None:
-    """Cuts until no direction shows a group apart, or no more may be removed."""
+def _filter(judge: Judge, cells: Cells, outcome: Outcome) -> Outcome:
+    """Searches afresh whenever a source falls from favour, until none does or no more may be removed."""
     for _ in range(MOST_ROUNDS):
-        cut = _next_cut(judge, outcome) if outcome.trust.sum() > 2 else None
-        if not (cut and _apply(cut, outcome)):
-            return
+        findings = []
+        for finding in judge.find(outcome.trust, None) if outcome.trust.sum() > 2 else ():
+            findings.append(finding)
+            if _weigh(finding, judge, cells, outcome).max() > 0.5 or outcome.bounded:
+                break
+        else:
+            outcome.findings = findings
+            return outcome
+        if outcome.bounded:
+            return outcome
     outcome.doubts.append("New groups kept standing apart, so one model may not fit these sources.")
+    return outcome
 
 
-def _next_cut(judge: Judge, outcome: Outcome) -> Cut | None:
-    """The first finding that sets anyone apart. If none does, the audit reuses their readings."""
-    readings = []
-    for finding in judge.find(outcome.trust, None):
-        readings.append(Reading(finding, outcome.trust, judge.identical))
-        if cut := judge.cut(readings[-1], outcome.trust):
-            return cut
-    outcome.readings = readings
-    return None
+def _weigh(finding: Finding, judge: Judge, cells: Cells, outcome: Outcome) -> Floats:
+    """Lowers trust as one statistic warrants, and returns the loss."""
+    trust = outcome.trust
+    if not (judged := judge(finding, trust)):
+        return np.zeros(len(trust))
+    clearest, found = judged
+    refuse_disagreement(cells.ids, judge.anchors, (found.cluster > 0.5) & (found.tied > 0.5), clearest)
+    if found.tied > 0.5:
+        outcome.rival = clearest, trust * found.cluster
+    sides = [_outnumbered(found.bad * (side * found.scores > 0), clearest, cells, outcome) for side in (1, -1)]
+    loss = outcome.lower(np.sum(sides, axis=0), np.abs(found.scores))
+    if max(finding.dimensions, finding.pursued) > 1 or finding.is_mark:
+        clearest = replace(clearest, dimensions=max(clearest.dimensions, 2))
+    outcome.groups += [(clearest, group) for side in sides if (group := loss * (side > 0)).sum() > 0.5]
+    if judge.identical and loss.max() <= 0.5:
+        loss = outcome.lower(judge.trim(finding, outcome.trust), np.abs(found.scores))
+    return loss
 
 
-def _apply(cut: Cut, outcome: Outcome) -> bool:
-    """Lowers trust as far as the bound allows, and says whether to go on."""
-    outside = cut.outside * ~outcome.trusted
-    if cut.sureness < 1:
-        outcome.rival = cut.finding, outcome.trust * outside
-        outcome.lower(outcome.rival[1] * cut.sureness, cut.distance)
-        return False
-    clear = np.abs(outside - 0.5) > 0.5 - NEGLIGIBLE
-    taken = outcome.lower(outcome.trust * np.where(clear, np.rint(outside), outside), cut.distance)
-    outcome.groups += [(cut.finding, taken * group) for group in cut.groups if taken @ group > 0.5]
-    return bool(taken.any()) and not outcome.bounded
+def _outnumbered(bad: Floats, finding: Finding, cells: Cells, outcome: Outcome) -> Floats:
+    """Spares a group where it is its stratum's majority, or holds the stratum's trusted sources.
+
+    In a small stratum one bad source moves its peers' mean, so that they all stand out on the other side.
+    """
+    if cells.strata is None or len(cells.strata) == 1:
+        return bad
+    share, trust, vouchers = cells.local_share, outcome.trust, 1.0 * outcome.trusted
+    # Beside a gross source, its one peer has nothing to be measured against, and so contests nothing.
+    contested = share(trust * np.isfinite(finding.error), trust) > 0.5 + 1e-9
+    outnumbered = ~contested | (share(trust * (bad > 0.5), trust) < 0.5 - 1e-9)
+    return bad * np.where(share(vouchers, vouchers) > 0, share(vouchers * bad, vouchers) < 0.5, outnumbered)
 
 
 def _large_camp(outcome: Outcome, lost: Floats) -> Group | None:

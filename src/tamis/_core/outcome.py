@@ -6,21 +6,22 @@ from typing import Self
 import numpy as np
 
 from tamis._core.arrays import Floats, Mask
-from tamis._core.band import Reading
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 from tamis._core.rules import Rules
 
 Group = tuple[Finding, Floats]  # what set some sources apart, and each source's membership
 
+SLIGHT = 0.05  # chances this near to 0 or 1 are taken as such, so that clear cases get exact answers
+
 
 @dataclass
 class Outcome:
-    trust: Floats
+    doubt: Floats  # each source's least chance of being good, on any statistic
     trusted: Mask
     least: float  # the total trust that must remain
     groups: list[Group] = field(default_factory=list)  # membership is the trust that each source lost
-    readings: list[Reading] = field(default_factory=list)  # of the last search, while trust is unchanged
+    findings: list[Finding] = field(default_factory=list)  # of the last search, if it was finished
     rival: Group | None = None  # a camp too large to be called a minority
     bounded: bool = False  # whether more would have gone but for `least`
     doubts: list[str] = field(default_factory=list)  # sentences on why the filter cannot tell
@@ -34,11 +35,21 @@ class Outcome:
             return cls(trust, trusted, max(float(trust @ trusted), 1))
         return cls(trust, trusted, (1 - rules.max_bad_share) * trust.sum())
 
-    def lower(self, loss: Floats, distance: Floats) -> Floats:
-        """Takes as much of this trust as the bound allows, farthest sources first, and returns that."""
-        allowed = self.trust.sum() - self.least + 1e-9
+    @property
+    def trust(self) -> Floats:
+        return _rounded(self.doubt)
+
+    def lower(self, bad: Floats, distance: Floats) -> Floats:
+        """Lowers trust to the chance of being good, farthest first within the bound. Returns the loss."""
+        trust, doubt = self.trust, np.minimum(self.doubt, 1 - bad * ~self.trusted)
+        loss, allowed = trust - _rounded(doubt), trust.sum() - self.least + 1e-9
         if loss.sum() > allowed:
             self.bounded, order = True, np.argsort(-distance)
-            loss = loss * (distance > distance[order][np.argmax(np.cumsum(loss[order]) > allowed)])
-        self.trust = self.trust - loss
+            taken = distance > distance[order][np.argmax(np.cumsum(loss[order]) > allowed)]
+            doubt, loss = np.where(taken, doubt, self.doubt), loss * taken
+        self.doubt = doubt
         return loss
+
+
+def _rounded(chances: Floats) -> Floats:
+    return np.clip((chances - SLIGHT) / (1 - 2 * SLIGHT), 0, 1)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator
 
-from tamis._core import habits
 from tamis._core.arrays import Floats, Ints, dense, mostly_trusted, ratio
 from tamis._core.cells import membership
 from tamis._core.deviance import deviance_residuals, expected_deviance
@@ -74,7 +73,7 @@ class Comparison:
         vector = (scores - self.pooled @ scores) / self.scale
         vector = ratio(vector, np.linalg.norm(vector))
         deviation = self.peers.gaps((self.shares.frequencies @ (vector * self.scale))[:, None])[:, 0]
-        return self._finding(Direction(vector, deviation, dimensions, None))
+        return self._finding(Direction(vector, deviation, dimensions))
 
     def distances(self) -> Iterator[Finding]:
         """Tests that need no direction, for sources that each err in their own way."""
@@ -123,7 +122,7 @@ class Comparison:
             ]
 
         label = "the share of values that no other source reports"
-        yield Finding(label, deviation, np.sqrt(noise + excess), describe, rough=True)
+        yield Finding(label, deviation, np.sqrt(noise + excess), describe, rough=True, one_sided=True)
 
     def _merged(self) -> Ints:
         """A group for each category, such that a typical source expects a quarter of a row in each.
@@ -159,19 +158,4 @@ class Comparison:
         error = np.sqrt(self.peers.noise * np.where(variance > 0, variance, np.inf))
         straighten = straightener(centred.ravel(), (self.peers.rows[:, None] * self.chances).ravel())
         label, describe = direction_words(self, scores, direction.deviation)
-        return Finding(
-            label,
-            direction.deviation,
-            error,
-            describe,
-            direction.dimensions,
-            direction.background,
-            straighten=straighten,
-            excuses=self._are_habits,
-        )
-
-    def _are_habits(self, outside: Floats) -> bool:
-        counts = self.shares.by_source
-        if self.cells.strata is not None or np.prod(counts.shape) > habits.MOST_ENTRIES:
-            return False
-        return habits.are_habits(counts.toarray(), self.trust, outside)
+        return Finding(label, direction.deviation, error, describe, direction.dimensions, regularity=direction.regularity, straighten=straighten)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio, row_blocks
-from tamis._core.band import FEW_DIMENSIONS, effective_count, noise_edge
+from tamis._core.chance import effective_count, noise_edge
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 
@@ -23,7 +23,7 @@ class Direction:
     vector: Floats  # of length 1
     deviation: Floats
     dimensions: float
-    background: float | None
+    regularity: float = 0
 
 
 class Spectrum:
@@ -52,6 +52,12 @@ class Spectrum:
         # Small sources say little about the excess, on which the distance of a large one depends.
         self.doubt = level * np.sqrt(2 / (count * max(self.dimensions - self.n_loud, 1)))
 
+    @property
+    def regularity(self) -> float:
+        """From 0 to 1: how many of the other directions are quiet, and how near to sampling noise alone."""
+        quiet = max(self.dimensions - max(self.n_loud, 1), 0)
+        return (self.sampling / (self.sampling + self.excess)) ** 4 * quiet / (self.dimensions + 1)
+
     def covariance_times(self, vectors: Floats) -> Floats:
         if isinstance(self.cloud, np.ndarray) and self.cloud.shape[1] <= DENSE:
             blocks = ((self.cloud[rows], self.weights[rows, None]) for rows in row_blocks(*self.cloud.shape))
@@ -61,9 +67,8 @@ class Spectrum:
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
         """The loudest axes, or the direction that best tells the suspects from the trusted."""
         if suspects is None:
-            background = self.excess if self.dimensions > FEW_DIMENSIONS and self.n_loud <= 1 else None
             for axis in self.axes.T[: np.clip(self.n_loud, 1, MOST_DIRECTIONS)]:
-                yield Direction(axis, self.cloud @ axis, self.dimensions, background)
+                yield Direction(axis, self.cloud @ axis, self.dimensions, self.regularity)
         elif suspects @ self.voice > 0:
             yield from self._contrast(suspects * self.voice / (suspects @ self.voice))
 
@@ -104,7 +109,7 @@ class Spectrum:
         if length := np.linalg.norm(vector):
             squares = self.squares - (self.cloud @ axes) ** 2 @ shrink
             own_pull = (shares - self.weights) * squares + self.weights**2 @ squares
-            yield Direction(vector / length, (self.cloud @ vector - own_pull) / length, 1, None)
+            yield Direction(vector / length, (self.cloud @ vector - own_pull) / length, 1)
 
 
 def distance_finding(

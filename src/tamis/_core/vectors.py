@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, mostly_trusted
-from tamis._core.band import FAR
+from tamis._core.arrays import FAR, Floats, Ints, mostly_trusted
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 from tamis._core.peers import Peers
@@ -37,7 +36,7 @@ def vector_findings(
     for direction in spectrum.directions(suspects):
         label, describe = wording(direction.vector)
         yield Finding(
-            label, direction.deviation, np.sqrt(noise), describe, direction.dimensions, direction.background
+            label, direction.deviation, np.sqrt(noise), describe, direction.dimensions, regularity=direction.regularity
         )
     if suspects is None and gaps.shape[1] > 1:
         yield distance_finding(

@@ -21,7 +21,8 @@ def conclude(
     compared = rules.admitted(cells)
     total, lost = int(compared.sum()), float((compared - outcome.trust).sum())
     alone = int((compared & ~cells.has_peers(compared)).sum())
-    done = f"{flagged.sum():,} of {total:,} sources flagged, and {lost / total:.1%} of all trust removed."
+    lowered = np.count_nonzero(outcome.trust[compared] < 1)
+    done = f"{lost / total:.1%} of all trust removed, from {lowered:,} of {total:,} sources; {flagged.sum():,} flagged."
     aside = f" {alone:,} could not be compared, having no peers in their strata." if alone else ""
     if shortage := _too_few(total, alone):
         return Verdict.INCONCLUSIVE, shortage
@@ -31,10 +32,11 @@ def conclude(
     bound = f"More sources stand apart than max_bad_share={rules.max_bad_share:g} allows."
     if doubts := outcome.doubts + [bound] * outcome.bounded:
         return Verdict.INCONCLUSIVE, " ".join([*doubts, done])
-    if lost:
+    if lost > 0.5:
         return Verdict.FILTERED, f"Some sources stood apart and lost weight: {done}{aside}"
     if total < FEW_SOURCES and axis and axis.variation > WIDE:
         return Verdict.INCONCLUSIVE, f"The sources differ widely, and {total} are too few to tell a fault."
+    aside = f" Slight doubts: {done}{aside}" if lost else aside
     return Verdict.CONSISTENT, f"No group of sources stands apart. That does not prove the data clean.{aside}"
 
 

@@ -33,7 +33,8 @@ def weigh_updates(
     points = Points.of_gram(_gram(models, sent), everyone, lambda clients: [""] * len(clients))
     origin = points.coordinates[-1]
     points = replace(points, coordinates=points.coordinates[:-1])
-    audit = SourcePoints(_as_equals(cells), everyone, points.coordinates, points).sift(rules)
+    equals = _as_equals(cells)
+    audit = sift(SourcePoints(equals, everyone, points.coordinates, points).finder(), equals, rules)
     precision = _precision(points.coordinates, audit.trust)
     agreement = np.ones(len(models))
     if sent is not None:

@@ -1,20 +1,21 @@
 """Findings for the nodes of a random graph: their degrees, and the eigenvectors of the centred adjacency."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
-from tamis._core.band import TRACY_WIDOM_99
+from tamis._core.chance import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
 from tamis._core.share_words import percent
 from tamis._core.spectrum import eigenpairs
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it
 BAND = 2**17  # a megabyte of a vector, which stays in the cache while links point all over it
+DEGREES_VARY = 0.6  # in log odds: the least that those of a real network do
 _PATTERN = "a pattern in who links to whom"
 
 
@@ -103,13 +104,14 @@ class Subgraph:
     def findings(self, identical: bool) -> Iterator[Finding]:
         """Most suspect first. Honest nodes lie together on a single pattern, but maybe not on several."""
         vectors, strengths = self.patterns
+        regular = 1 / max(len(strengths), 1)
         if len(strengths) > 1:
             yield from self._against_worst_group(np.array([self._scores(vector) for vector in vectors]).T)
         for vector, strength in zip(vectors, strengths, strict=True):
             # Each node's own links shape the eigenvector, which feeds back into its noise.
             error = np.full(len(vector), 1 + strength**-2)
-            yield Finding(_PATTERN, self._scores(vector), error, self.describe, rough=not identical)
-        yield self.degree_finding()
+            yield Finding(_PATTERN, self._scores(vector), error, self.describe, regularity=regular, rough=not identical)
+        yield replace(self.degree_finding(), regularity=regular)
 
     def degree_finding(self, towards: Floats | None = None) -> Finding:
         """The share of the trusted nodes that each links to. Bad nodes cannot move an honest node's."""
@@ -117,7 +119,13 @@ class Subgraph:
         sign = -1.0 if towards is not None and towards @ gap < 0 else 1.0
         straighten = straightener(np.array([0, sign]), np.array([1 - self.chance, self.chance]))
         label = "the share of the trusted nodes that a node links to"
-        return Finding(label, sign * gap, self._error, self.describe, 1, 0.0, straighten=straighten)
+        return Finding(label, sign * gap, self._error, self.describe, straighten=straighten)
+
+    def log_odds_finding(self) -> Finding:
+        """The same share for a real network, whose honest degrees vary by factors. Few links are no fault."""
+        log_odds = np.log((self.degrees + 0.5) / (np.maximum(self.partners - self.degrees, 0) + 0.5))
+        deviation, error = log_odds * np.sign(0.5 - self.density + 1e-9), np.full(len(log_odds), DEGREES_VARY)
+        return Finding("the log odds of a link", deviation, error, self.describe, rough=True, one_sided=True)
 
     def describe(self, nodes: Ints) -> list[str]:
         """Each node's links to the trusted nodes and to the rest, beside a random graph's."""

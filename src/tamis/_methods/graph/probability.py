@@ -9,7 +9,7 @@ from scipy import sparse
 from tamis._core.account import screen
 from tamis._core.arrays import Floats
 from tamis._core.audit import Audit, Verdict, inconclusive
-from tamis._core.band import noise_edge
+from tamis._core.chance import noise_edge
 from tamis._core.cells import Cells
 from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
@@ -17,7 +17,6 @@ from tamis._core.fit import Fit
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._methods.graph.adjacency import Graph
-from tamis._methods.graph.degrees import gap_finding, has_floor, has_spike, short_of_gaps
 from tamis._methods.graph.links import Subgraph
 
 GROSS = 2  # a variance of degrees, or a pattern, this many times chance's: as much structure as noise
@@ -48,7 +47,7 @@ class GraphFit(Fit):
             yield Subgraph(joined, trust).degree_finding(suspects)
 
         new = Cells.from_sizes(np.full(links.shape[0], links.shape[1]))
-        return screen(degrees if self.is_random else _gaps(joined), self.audit, new, rules)
+        return screen(degrees if self.is_random else _real_network(joined), self.audit, new, rules)
 
 
 def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
@@ -72,7 +71,7 @@ def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
         raise InputError("An edge probability needs at least 2 nodes that are not excluded. Exclude fewer.")
     is_random = rules.identical or _is_believable(find, audit)
     if not is_random:
-        audit = sift(_gaps(adjacency), cells, rules)
+        audit = sift(_real_network(adjacency), cells, rules)
     kept = find.subgraph(audit.trust)
     audit = _note_misfit(audit, kept, is_random)
     influence = 2 * kept.gap[:, None]  # a node is one end in two
@@ -100,8 +99,8 @@ class _RandomGraph:
         return next(known, Subgraph(self.adjacency, trust))
 
 
-def _gaps(links: sparse.csr_array) -> Finder:
-    return lambda trust, suspects: [gap_finding(Subgraph(links, trust))]
+def _real_network(links: sparse.csr_array) -> Finder:
+    return lambda trust, suspects: [Subgraph(links, trust).log_odds_finding()]
 
 
 def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
@@ -114,16 +113,7 @@ def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
     if kept.strength and kept.dispersion(kept.trust) < 1 / GROSS:  # too regular, as a lattice is
         return False
     # Stripping hubs ends in scattered nodes, which pass every test. Under one link each, no giant component.
-    if kept.trust.sum() < everyone.trust.sum() and min(kept.density, 1 - kept.density) * kept.trust.sum() < 1:
-        return False
-    whole = Subgraph(find.adjacency, np.rint(audit.trust))
-    near = short_of_gaps(whole, ~audit.excluded)
-    if audit.trust[near].min() < 1 and has_floor(Subgraph(find.adjacency, 1.0 * near), near):
-        return False  # a mixture of random graphs has more low degrees than one would, never fewer
-    dispersion = whole.dispersion(1.0 * near)
-    if dispersion <= noise_edge(1, near.sum()) or dispersion < GROSS <= everyone.strength:
-        return True
-    return not has_floor(kept, near) and has_spike(whole, near)
+    return kept.trust.sum() == everyone.trust.sum() or min(kept.density, 1 - kept.density) * kept.trust.sum() >= 1
 
 
 def _note_misfit(audit: Audit, kept: Subgraph, is_random: bool) -> Audit:

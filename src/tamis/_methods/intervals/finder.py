@@ -82,7 +82,7 @@ class Intervals:
         for comparison in filter(None, (scale.compare(trust) for scale in self.scales)):
             for finding in map(curve.allow_for, comparison.directions(suspects)):
                 # What a coarser scale has let pass as honest shows again here, and gets no second chance.
-                yield replace(finding, background=None) if varied else finding
+                yield replace(finding, regularity=0) if varied else finding
             varied = varied or (comparison.spectrum.n_loud > 0 and not self.identical)
             # Over a few runs of equal mass, honest sources too often lie at a distance of exactly 0.
             is_fine = len(comparison.pooled) > SCALES[0] or len(self.scales) == 1

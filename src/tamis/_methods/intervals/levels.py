@@ -129,7 +129,7 @@ class Curve:
         finding = replace(finding, error=finding.error * self.widening)
         if self.is_slight and not self.is_skewed:
             return finding
-        return replace(finding, background=None, rough=True)
+        return replace(finding, regularity=0, rough=True)
 
 
 def _level_variance(level: Finding, weights: Floats) -> float:

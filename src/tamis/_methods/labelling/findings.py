@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betainc, expit, logit, ndtri, softmax
 
-from tamis._core.arrays import Floats, Ints, Labels, Mask, median, quantiles, ratio
+from tamis._core.arrays import Floats, Ints, Labels, Mask, median, ratio
 from tamis._core.finding import Finding
 from tamis._core.share_words import percent
 from tamis._core.vectors import vector_findings
 from tamis._methods.labelling.gradients import Gradients
 
 VOUCHED = np.log(20)  # inputs that are 20 times likelier given the one label than regardless of it
-UPPER = 2 / 3  # the quantile that, with the median, gives the honest spread of distances
 MISFIT = 0.1  # the reference's error in a chance of one half is taken as 0.05, a tenth of a row's deviation
 LEAST_EXPOSURE = 0.05  # under this share of the typical noise, a few rows make a gradient, far from normal
 STRAYS = 1 / 20  # a source gives one label, bar slips, if it gives the rest this rarely beside its peers
@@ -43,15 +42,9 @@ class LabelFinder:
         exposure += oddness * (1 - exposure + cells.capped * MISFIT**2)
         wording = "how labels depend on the inputs", self._describe_region
         for finding in vector_findings(means, cells, trust, suspects, lambda _: wording, exposure):
-            if finding.rough:
-                yield _far_side(finding, trust)
-            elif finding.background is None:
-                yield finding
-            else:
-                # Where sources fill few coordinates each, their errors are upper bounds, and the other
-                # directions look quieter than they are.
-                unseen = uneven**2 * float(np.median(finding.error[np.isfinite(finding.error)] ** 2))
-                yield replace(finding, background=finding.background + unseen)
+            # Easy inputs make small gradients honest. And where sources fill few coordinates each, their
+            # errors are upper bounds, so the other directions look quieter than they are.
+            yield replace(finding, one_sided=finding.rough, regularity=finding.regularity * (1 - uneven))
 
     def _oddness(self, trust: Floats) -> Floats:
         """From 0 to 1, how unusual each source's inputs are: a chi-squared distance over the regions.
@@ -109,7 +102,7 @@ class LabelFinder:
             chance[own] = self._chance_of_so_many(seen[:, c], expected[:, c], peers, own)
         deviation = -ndtri(np.clip(chance, 1e-300, 0.5))
         yield Finding(
-            "leaning on one label", deviation, np.ones(len(trust)), self._describe_base_rate, scored=True
+            "leaning on one label", deviation, np.ones(len(trust)), self._describe_base_rate, one_sided=True
         )
 
     def _chance_of_so_many(self, seen: Floats, expected: Floats, trust: Floats, own: Mask) -> Floats:
@@ -168,14 +161,3 @@ class LabelFinder:
                 f"± {percent(np.sqrt(variance[worst]) / n)}"
             )
         return sentences
-
-
-def _far_side(distance: Finding, trust: Floats) -> Finding:
-    """Keeps only the evidence that a gradient is too large: easy inputs make small ones honest.
-
-    The honest spread is read just above the median, where up to a third of far sources cannot reach.
-    """
-    weights = trust * np.isfinite(distance.error)
-    middle, upper = quantiles(distance.deviation, weights, [0.5, UPPER])
-    error = np.maximum(distance.error, (upper - middle) / ndtri(np.float64(UPPER)))
-    return replace(distance, deviation=np.maximum(distance.deviation - max(middle, 0), 0), error=error)

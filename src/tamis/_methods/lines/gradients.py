@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamis._core.arrays import QUARTILE, Floats, median
-from tamis._core.band import noise_edge
+from tamis._core.chance import noise_edge
 from tamis._core.whitening import whitener
 from tamis._methods.lines.design import REACH, Design, gram
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,9 +21,9 @@ class Points:
     coordinates: Floats
     reference: Mask  # the points that set the centre, the units and every cut
     smooth: Mask  # the coordinates that are not a handful of levels
+    steps: Floats  # for the others, the deviation under which they tell nothing
     detail: Callable[[Ints], list[str]]  # for these points, a clause to end a reason with
     columns: Sequence[str] = ()  # their names, if the coordinates are still the table's columns
-    units: Floats | float = 1.0  # each column's spread
 
     @classmethod
     def of_rows(
@@ -32,10 +32,9 @@ class Points:
         reference: Mask,
         name: Callable[[int], str],
         least: float = 0,
-        measured: Mask | None = None,
     ) -> "Points":
-        """Standardises the columns by the ``measured`` rows. Of a wide table, forms only the Gram matrix."""
-        centre, spread = _units(rows, reference, measured)
+        """Standardises the columns by the reference. Of a wide table, forms only the Gram matrix."""
+        centre, spread = _units(rows, reference)
         spread = np.maximum(spread, least)
 
         def detail(points: Ints) -> list[str]:
@@ -48,10 +47,10 @@ class Points:
         if rows.shape[1] > reference.sum():
             blocks = (standardise(rows[:, part], centre[part], spread[part]) for part in parts(*rows.shape))
             gram = sum((block @ block.T for block in blocks), np.zeros((len(rows),) * 2))
-            return replace(cls.of_gram(gram, reference, detail), units=spread)
+            return cls.of_gram(gram, reference, detail)
         smooth = np.array([not _has_levels(column[reference]) for column in rows.T]) & (spread > least)
         names = [name(j) for j in range(len(smooth))]
-        return cls(standardise(rows, centre, spread), reference, smooth, detail, names, spread)
+        return cls(standardise(rows, centre, spread), reference, smooth, 1.0 * ~smooth, detail, names)
 
     @classmethod
     def of_gram(cls, gram: Floats, reference: Mask, detail: Callable[[Ints], list[str]]) -> "Points":
@@ -61,7 +60,7 @@ class Points:
         divisors = np.where(lengths > 0, lengths, 1)
         values, axes = np.linalg.eigh(gram / np.outer(divisors, divisors))
         coordinates = lengths[:, None] * axes * np.sqrt(np.maximum(values, 0))
-        return cls(coordinates, reference, np.zeros(len(gram), dtype=bool), detail)
+        return cls(coordinates, reference, np.zeros(len(gram), dtype=bool), np.zeros(len(gram)), detail)
 
     def describer(self, label: str, scores: Floats) -> Callable[[Ints], list[str]]:
         """Sentences about points that have these standard scores."""
@@ -77,18 +76,10 @@ def parts(n_rows: int, n_columns: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, n_columns, step)]
 
 
-def _units(rows: Floats, reference: Mask, measured: Mask | None) -> tuple[Floats, Floats]:
-    usual = reference if measured is None else measured
-    own = slice(None) if usual.all() else usual
+def _units(rows: Floats, reference: Mask) -> Floats:
+    own = slice(None) if reference.all() else reference
     with ThreadPoolExecutor(SORTERS) as pool:
-        centre, spread = np.hstack(
-            list(pool.map(lambda part: centre_and_spread(rows[own, part]), parts(*rows.shape)))
-        )
-    if measured is not None:  # what only the other rows vary in is like a yes/no column
-        flat = np.flatnonzero(np.isinf(spread))
-        steps = np.abs(rows[:, flat][reference] - centre[flat]).max(axis=0)
-        spread[flat[steps > 0]] = steps[steps > 0]
-    return centre, spread
+        return np.hstack(list(pool.map(lambda part: centre_and_spread(rows[own, part]), parts(*rows.shape))))
 
 
 def centre_and_spread(rows: Floats) -> tuple[Floats, Floats]:

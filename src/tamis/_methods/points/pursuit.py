@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from tamis._core.arrays import QUARTILE, Floats, Ints, median, quantiles
+from tamis._core.shape import moments
 
 Contrast = Callable[[Floats], tuple[Floats, float]]
 
@@ -14,6 +15,7 @@ RIDGE = 1e-10  # of the largest variance; a direction with less holds only round
 STARTS = 6  # of each kind: principal axes, far points and ordinary points
 STEPS = 30  # of the fixed-point iteration; a bloc near the limit of detection takes about 20
 PURSUED = 20_000  # points at most, which is enough for 200 columns
+MOST_LEADS = 6
 SAME = 0.9  # the cosine from which two directions count as one
 
 
@@ -22,7 +24,6 @@ class Sphere:
 
     def __init__(self, coordinates: Floats, trust: Floats) -> None:
         self.trust, self.dimensions = trust, coordinates.shape[1]
-        self._found: dict[Contrast, Floats] = {}
         squares = np.einsum("ij,ij->i", coordinates, coordinates)
         self.scales = np.sqrt(1 + squares / max(median(squares, trust), 1))  # no far point shapes the start
         for _ in range(3):  # steps of the Student t fit, after which the shape barely moves
@@ -39,9 +40,10 @@ class Sphere:
                 break
         self.white = self.white[:, : self.dimensions]  # along the principal axes, loudest first
 
-    def scales_beside(self, x: Floats) -> Floats:
-        """Each point's scale, judged from all directions but the one along which it lies at ``x``."""
-        return self._scales(np.maximum(self.squares - x**2, 0), self.dimensions - 1)
+    def held_out_radii(self) -> Floats:
+        """Each point's Mahalanobis distance, as if it had not shaped the covariance."""
+        leverage = self.squares * self.trust / self.scales**2 / self.trust.sum()
+        return np.sqrt(self.squares / np.maximum(1 - leverage, 0.1)) / QUARTILE
 
     def _scales(self, squares: Floats, dimensions: int) -> Floats:
         """Under the Student law that explains how much more the squared radii vary than a normal law's."""
@@ -71,12 +73,19 @@ class Sphere:
         return points, trust / trust.sum(), unmix
 
     def pursue(self, contrast: Contrast) -> Floats:
-        """The points' places, a row for each local extreme of a contrast (Hyvärinen's FastICA iteration)."""
-        if contrast not in self._found:
-            self._found[contrast] = self._climb(contrast).T @ self.white.T
-        return self._found[contrast]
+        """The points' places at each extreme of a contrast that chance does not explain, the clearest last.
+
+        The largest third moment of noise is 1.66 standard errors times the root of the dimension (the ground
+        state of the spherical 3-spin glass), and the fourth is much the same.
+        """
+        places = self._climb(contrast).T @ self.white.T
+        skewness, excess = moments((places / self.scales).T, self.trust)
+        scores = np.sqrt(self.trust.sum() * (skewness**2 / 6 + excess**2 / 24))
+        order = np.argsort(scores)[-MOST_LEADS:]
+        return places[order[scores[order] > 1.66 * np.sqrt(self.dimensions) + 1]]
 
     def _climb(self, contrast: Contrast) -> Floats:
+        """Hyvärinen's FastICA iteration."""
         points, weights, unmix = self._pursued
         lengths = np.einsum("ij,ij->i", points, points)
         ordinary = points[np.linspace(0, len(points) - 1, STARTS + 2).astype(int)[1:-1]]

@@ -19,7 +19,6 @@ from tamis._core.rules import Rules
 from tamis._core.tables import Moments, Rows, Table
 from tamis._core.whitening import whitener
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread
-from tamis._methods.points.scatter import ScatterFinder
 from tamis._methods.points.sources import SourcePoints
 from tamis._methods.vectors.mean import (
     Names,
@@ -82,12 +81,7 @@ def robust_covariance(table: Table, rules: Rules, names: Names = None) -> Covari
     """
     moments = rules.sized(_moments(table))
     cells, reference = moments.cells, rules.admitted(moments.cells)
-    if moments.scatter.size:
-        audit = sift(_finder(moments, reference, names, has_spread(moments)), cells, rules)
-    elif panel := panel_finder(cells, moments.means, reference, namer(names)):
-        audit = sift(panel, cells, rules)
-    else:
-        audit = SourcePoints.of(cells, moments.means, reference, namer(names)).sift(rules, ScatterFinder)
+    audit = sift(_finder(moments, reference, names, has_spread(moments)), cells, rules)
     location, centre, gaps = weighed_mean(cells, moments.means, audit)
     estimate = _pool(moments, cells.share_out(audit.weight), location)
     if not np.isfinite(estimate).all():
@@ -132,7 +126,7 @@ def _finder(moments: Moments, reference: Mask, names: Names, within: bool) -> Fi
     if within:
         finders = [Within.of(moments, moments.means).finder(namer(names))]
     else:
-        finders = [panel_finder(*sources) or SourcePoints.of(*sources).finder(ScatterFinder)]
+        finders = [panel_finder(*sources) or SourcePoints.of(*sources).finder()]
     if moments.scatter.size:
         finders.append(_spread_finder(moments, reference))
     return lambda trust, suspects: (finding for find in finders for finding in find(trust, suspects))

@@ -59,7 +59,7 @@ def robust_mean(table: Table, rules: Rules, method: Method = "filter", names: Na
         audit = sift(panel, cells, rules)
     else:
         points = SourcePoints.of(cells, means, admitted, namer(names))
-        audit = points.sift(rules) if method == "filter" else sift(points.pruner(), cells, rules)
+        audit = sift(points.finder() if method == "filter" else points.pruner(), cells, rules)
     estimate, pooled, gaps = weighed_mean(cells, means, audit)
     fit = MeanFit(estimate, pooled, audit, by_source(cells, gaps), cells, gaps, estimate, within, names)
     return _halved(fit, points) if method == "halving" else fit

@@ -8,13 +8,12 @@ import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask, mostly_trusted, ratio, sums_by
 from tamis._core.cells import Cells
-from tamis._core.evidence import FALSE_ALARMS
 from tamis._core.finding import Finder, Finding
 from tamis._core.peers import Peers, stratum_gaps
+from tamis._core.shape import least_normal
 from tamis._core.tables import Moments, Rows
 from tamis._core.vectors import vector_findings
 from tamis._core.whitening import correlation_axes
-from tamis._methods.points.gaps import ABOVE, honest_range
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread, standardise
 
 ROUNDING = 1e-11  # of a mean over many rows, relative to its size
@@ -74,7 +73,7 @@ class Within:
             variances = self.variances[measured]
             sizes = np.sqrt((variances / np.maximum(*centre_and_spread(variances))).mean(axis=1))
             sizes = ratio(sizes, np.median(sizes[sizes > 0]) if sizes.any() else 0)
-            weights[measured] *= ~honest_range(sizes, FALSE_ALARMS, ABOVE).proves(sizes)
+            weights[measured] *= 1 / np.maximum(sizes**2 / NOISIEST, 1) ** 2
         freedom = weights * (cells.sizes - 1)
         if (cells.sizes - 1).sum() < ROWS_PER_COLUMN * len(self.unit):
             return ratio(freedom @ self.variances, freedom.sum())
@@ -87,12 +86,26 @@ class Within:
             kept = mostly_trusted(trust)[self.cells.source]
             covariance = self.covariance(trust)
             scores = standardise(self.means, np.median(self.means[kept], axis=0), self.unit)
-            variances = np.maximum(covariance if covariance.ndim == 1 else np.diag(covariance), FLOOR)
+            # A column that is fixed within sources has no sampling error, so its unit stands in for one.
+            variances = covariance if covariance.ndim == 1 else np.diag(covariance)
+            fixed = (variances < FLOOR) * np.isfinite(self.unit) * self.cells.typical
+            covariance = covariance + (fixed if covariance.ndim == 1 else np.diag(fixed))
+            variances = np.maximum(variances + fixed, FLOOR)
             wording = _Wording(self, trust, np.sqrt(variances), name)
             white, own = _whiten(scores, covariance), self._own_variance(variances)
+            if suspects is None and len(variances) > 1:
+                for j in least_normal(scores, trust[self.cells.source]):
+                    yield from self._column(scores, variances, j, trust, name)
             yield from vector_findings(white, self.cells, trust, suspects, wording, own)
 
         return find
+
+    def _column(self, scores: Floats, variances: Floats, j: int, trust: Floats, name: Callable[[int], str]) -> Iterator[Finding]:
+        """A skewed column mixes into directions that no one scale makes symmetric, so it is also seen alone."""
+        alone = replace(self, means=self.means[:, [j]], unit=self.unit[[j]], variances=self.variances[:, [j]])
+        spread = np.sqrt(variances[[j]])
+        wording = _Wording(alone, trust, spread, lambda _: name(j))
+        return vector_findings(scores[:, [j]] / spread, self.cells, trust, None, wording, alone._own_variance(spread**2))
 
     def _own_variance(self, usual: Floats) -> Floats:
         """One wild row moves an honest source's mean, but shows in its variance, which widens its band."""

@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, median, ratio
-from tamis._core.band import PURE
 from tamis._core.cells import SEARCH_CAP, Cells
 from tamis._core.spectrum import Spectrum
 from tamis._core.whitening import RANK_TOLERANCE, whitener
@@ -23,8 +22,8 @@ SETTLED = 0.02
 MAX_REWEIGHTINGS = 20
 # Rows' worth of doubt about a group's line, for the directions in which its inputs do not vary.
 RIDGE = 1.0
-# A rank correlation of the sources' means and variances. Exponential noise gives about 0.65.
-SKEWED = 0.5
+# Of a direction's error. With more than this from a guess at honest variation, the error is only rough.
+GUESSED = 0.1
 
 
 class Positions(NamedTuple):
@@ -32,7 +31,7 @@ class Positions(NamedTuple):
 
     deviation: Floats
     error: Floats
-    rough: bool  # whether much of the error is a guess at honest variation, or honest deviations are skewed
+    rough: bool  # whether much of the error is a guess at honest variation
 
 
 @dataclass(frozen=True)
@@ -69,17 +68,6 @@ class Consensus:
         white = white * np.sqrt(before @ compared.sizes)
         compared = replace(compared, inputs=compared.inputs @ white)
         return cls(compared, white, before, trust, noise, cells.typical)
-
-    @cached_property
-    def sums(self) -> Floats:
-        """Of each source's residuals."""
-        return self.design.totals(self.design.target)
-
-    @cached_property
-    def is_skewed(self) -> bool:
-        """Whether honest noise has a long tail on one side, as amounts and counts do."""
-        sizes = self.design.sizes
-        return abs(self.noise.skew(ratio(self.sums, sizes), sizes, self.trust)) > SKEWED
 
     @cached_property
     def gradients(self) -> Floats:
@@ -122,9 +110,8 @@ class Consensus:
         leaked = spectrum.excess * np.square(leaks).sum(axis=1)
         leaked += loud @ np.maximum(spectrum.values - spectrum.sampling - spectrum.excess, 0)
         sampling, leaked = self.noise.errors(deviation, information) ** 2, self.noise.usual * leaked
-        rough = np.average(leaked / (sampling + leaked), weights=self.trust) > PURE
-        lopsided = self.is_skewed and self.noise.skew(deviation, information, self.trust)
-        return Positions(deviation, np.sqrt(sampling + leaked), bool(rough or lopsided))
+        rough = np.average(leaked / (sampling + leaked), weights=self.trust) > GUESSED
+        return Positions(deviation, np.sqrt(sampling + leaked), bool(rough))
 
     def towards(self, group: Floats) -> tuple[Floats, Floats]:
         """The change from the reference to this group's line, and each source's own part in it."""

@@ -105,7 +105,7 @@ def _audit(misfit: Misfit, members: Mask, rules: Rules) -> Audit:
     outcome = Outcome.start(misfit.cells, rules)
     if not rules.is_bounded:
         outcome.least = 1  # no majority need remain
-    outcome.lower(outcome.trust * ~(members | outcome.trusted), scores)
+    outcome.lower(1.0 * ~members, scores)
     return account(outcome, misfit, misfit.cells, rules)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tamis._core.arrays import Floats, Ints, Mask, quantiles, sums_by
 from tamis._core.cells import Cells
 from tamis._core.finding import Finding
-from tamis._methods.lines.noise import Noise
+from tamis._methods.lines.noise import Noise, spread_finding
 from tamis._methods.lines.strata import PRIOR_ROWS
 
 LEAST_MISFIT = 1e-16  # residuals under 1e-8 of a line's noise are rounding
@@ -26,8 +26,8 @@ class Misfit:
     following: float  # the share of them that follow a line
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        everyone = np.ones(len(trust))
-        yield self.noise(trust).accusation("the distance from the nearest line", self._describe, everyone)
+        noise = self.noise(trust)
+        yield spread_finding("the distance from the nearest line", self._describe, noise.ratios, noise.rows)
 
     def noise(self, trust: Floats) -> Noise:
         return Noise.among(self._totals, self.cells.capped, trust, LEAST_MISFIT)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, Mask
-from tamis._core.band import noise_edge
+from tamis._core.chance import noise_edge
 from tamis._methods.lines.design import Design
 from tamis._methods.lines.gradients import EXCESS, clipped, clipped_line, disagreement, noise_level
 from tamis._methods.lines.several.likelihood import LineMixture, even_mixture

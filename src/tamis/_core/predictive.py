@@ -1,0 +1,74 @@
+"""P-values: where each source falls in the distribution that the trusted ones predict for an honest source."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from tamis._core import prior
+from tamis._core.arrays import Floats, ratio
+from tamis._core.finding import Finding
+from tamis._core.honest import Honest, linear, tempering
+from tamis._core.sample import Sample
+
+STEPS = 5  # towards each law's best fit, which only has to centre the grid
+GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
+SPREADS = 5  # the prior of the spread is uniform in its logarithm, over so many factors of e
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Arrays have an entry for every source."""
+
+    scores: Floats  # the normal deviate with the same tail probability; 0 without evidence
+    deviation: Floats  # from the honest centre, in the statistic's unit; NaN without evidence
+    spread: Floats  # an honest source's standard deviation
+    variation: float  # a typical honest source's variance, over its sampling variance
+
+    @classmethod
+    def of(cls, finding: Finding, trust: Floats, identical: bool) -> Self | None:
+        """Averages over the honest laws and the spread, each source being left out of its own prediction."""
+        if not (sample := Sample.of(finding, trust)):
+            return None
+        honest = Honest.over(sample, np.array([[0, 1]]), identical and not finding.rough)
+        for _ in range(STEPS):
+            honest = honest.refitted(sample.count, honest.squares(honest.tau2 + sample.variance), sample)
+        plain = min(1, len(honest.skew) - 1)
+        centre, tau2 = honest.centre[plain, 0], honest.tau2[plain, 0]
+        x, variance = sample.own
+        own, binned = (x - centre) / np.sqrt(tau2 + variance), (sample.x - centre) / np.sqrt(tau2 + sample.variance)
+        scores = _scores(honest, sample, finding)
+        # Within a bin, scores follow the plain distance.
+        scores = scores[sample.bin] + (own - binned[sample.bin]) * ((1 + np.abs(scores)) / (1 + np.abs(binned)))[sample.bin]
+        deviation, spread = (sample.per_source(sample.unit * a, np.nan) for a in (x - centre, np.sqrt(tau2 + variance)))
+        return cls(sample.per_source(scores), deviation, spread, 1 + tau2 / sample.typical_variance)
+
+
+def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
+    noise, temper = sample.typical_variance, tempering(sample.size)
+    step = 1 / np.sqrt(max(temper * sample.size - 1, 1))  # in the log of the standard deviation
+    lowest = np.maximum(np.log1p(fitted.tau2 / noise) / 2 - 3 * step, 0)
+    tau2 = (fitted.varies * noise * np.expm1(2 * (lowest + step * GRID))).reshape(-1, 1)
+    honest = replace(fitted.take(np.repeat(np.arange(len(lowest)), len(GRID))), tau2=tau2)
+    variance = tau2 + sample.variance
+    squares = honest.squares(variance)
+    densities, centre_variance = honest.log_density(squares, variance), 1 / ((1 / variance) @ sample.count)[:, None]
+    logs = temper * (densities @ sample.count)[:, None] + np.log(centre_variance) / 2
+    logs += linear(prior.PLAUSIBILITY, honest.terms(tau2 / (tau2 + noise), finding.regularity))
+    logs += np.where(honest.varies, np.log(step / SPREADS), -np.log(len(GRID)))
+    logs = logs - temper * densities * sample.count / np.bincount(sample.bin)
+    logs -= _log_sum(logs)
+    # A source that supplied a searched direction must clear the bar for all directions (Scheffé).
+    supplied = sample.count * sample.x**2 / (sample.variance + 1)
+    supplied = ratio(supplied / np.bincount(sample.bin), supplied.sum())
+    squares /= (1 + centre_variance / variance) * (1 + max(finding.dimensions - 1, finding.pursued - 1, 0) * supplied)
+    normal = np.sqrt((honest.freedom - 0.5) * np.log1p(squares / honest.freedom))  # Wallace's approximation
+    side = np.where(sample.x < 0, -1, 1)
+    tail = _log_sum(logs + log_ndtr(-side * np.copysign(normal, honest.place - honest.centre)))
+    return -side * ndtri_exp(np.minimum(tail, -1e-12))
+
+
+def _log_sum(logs: Floats) -> Floats:
+    peak = logs.max(axis=0)
+    return peak + np.log(np.exp(np.maximum(logs - peak, -100)).sum(axis=0))

@@ -1,0 +1,83 @@
+"""One statistic as the model sees it: in a unit of its own, and with like sources merged."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, ratio, sums_by
+from tamis._core.finding import Finding
+
+UNMERGED = 150  # sources; more are merged, so that the model's cost does not grow with their number
+BINS_PER_UNIT = 8  # near the centre; farther out, per factor of e
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The arrays from ``x`` to ``votes`` have an entry per bin, in rising order of ``x``."""
+
+    x: Floats
+    variance: Floats  # from sampling
+    count: Floats  # of sources, by weight
+    votes: Floats  # of the sources that decide which camp is the majority
+    known: Mask  # per source, whether the statistic says anything about it
+    bin: Ints  # per known source
+    own: Floats  # per known source, its own x and variance
+    origin: float
+    unit: float
+
+    @classmethod
+    def of(cls, finding: Finding, weights: Floats, anchors: Mask | None = None) -> Self | None:
+        """None if under two sources with weight are known. Only ``anchors`` vote, if there are any."""
+        known = np.isfinite(finding.error) & ~np.isnan(finding.deviation)
+        x, error, count = finding.straighten(finding.deviation[known]), finding.error[known], weights[known]
+        if count.sum() < 1.5:
+            return None
+        votes = count * anchors[known] if anchors is not None and count @ anchors[known] else count
+        origin = median(x, votes)
+        with np.errstate(over="ignore"):
+            gaps = np.abs(x - origin)
+            unit = max(median(gaps, votes) / QUARTILE, median(error, count)) or 1.0
+            own = np.array([np.clip((x - origin) / unit, -FAR, FAR), np.clip(error / unit, 1e-9, FAR) ** 2])
+        bins = _bins(*own)
+        means = [sums_by(bins, column) / np.bincount(bins) for column in own]
+        order = np.argsort(means[0], kind="stable")
+        columns = (column[order] for column in (*means, sums_by(bins, count), sums_by(bins, votes)))
+        return cls(*columns, known, np.argsort(order)[bins], own, origin, unit)
+
+    @property
+    def size(self) -> float:
+        return float(self.count.sum())
+
+    @property
+    def typical_variance(self) -> float:
+        return median(self.variance, self.count)
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Interpolated, so that they move smoothly with the weights."""
+        count, x = self.count[self.count > 0], self.x[self.count > 0]
+        return np.sinh(np.interp(levels, (np.cumsum(count) - count / 2) / count.sum(), np.arcsinh(x)))
+
+    def dispersion(self) -> tuple[float, float]:
+        """The sources' variance over what sampling explains, and how many equal ones would show as much."""
+        # Precisions are capped, so that a few large sources cannot decide.
+        precision = 1 / np.maximum(self.variance, self.typical_variance / 2)
+        weights, parts = self.count * precision, precision * self.variance
+        squares = (self.x - weights @ self.x / weights.sum()) ** 2
+        explained = self.count @ parts
+        return float(weights @ squares / explained), float(ratio(explained**2, self.count @ parts**2))
+
+    def per_source(self, values: Floats, fill: float = 0) -> Floats:
+        """From a value per known source."""
+        out = np.full(len(self.known), fill, dtype=float)
+        out[self.known] = values
+        return out
+
+
+def _bins(x: Floats, variance: Floats) -> Ints:
+    if len(x) <= UNMERGED:
+        return np.arange(len(x))
+    level = np.rint(np.log2(np.clip(variance + 1 / 8, 0, 2**12))).astype(np.intp) + 3
+    place = np.rint(BINS_PER_UNIT * np.arcsinh(x)).astype(np.intp)
+    key = 16 * (place - place.min()) + level
+    return (np.cumsum(np.bincount(key) > 0) - 1)[key]
