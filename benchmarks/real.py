@@ -68,6 +68,15 @@ def questions(frame, sources):
         yield "Line", [*numbers[1:3], numbers[0]]
 
 
+def public_fits():
+    """Each question of each table: its values, their sources, and whether the table is held out."""
+    for name, frame, sources in grouped_tables():
+        for question, columns in questions(frame, sources):
+            whole = frame[columns].notna().all(axis=1).to_numpy()
+            values, held_out = frame[columns].to_numpy()[whole], zlib.crc32(name.encode()) % 3 == 0
+            yield question, values, pd.factorize(sources[whole])[0], held_out
+
+
 def fit(question, values, sources):
     columns = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
     return MODELS[question]().fit(*columns, sources=sources)

@@ -13,6 +13,7 @@ Labels = NDArray[Any]
 
 QUARTILE = 0.6745  # of the standard normal law, and so its median absolute deviation
 FAR = 1e50  # standardised values are cut off here, where their fourth powers are still finite
+_HALVES = np.array([0.5 - 1e-10, 0.5 + 1e-9])
 BLOCK_ENTRIES = 2**16  # half a megabyte, which stays in the processor's cache
 
 
@@ -51,8 +52,10 @@ def quantiles(values: Floats, weights: Floats, levels: Floats | list[float]) -> 
 
 def median(values: Floats, weights: Floats) -> float:
     """The weighted median, which mirrors exactly when the values change sign."""
-    low, high = quantiles(values, weights, [0.5, 0.5 + 1e-9])
-    return float(low / 2 + high / 2)
+    order = values.argsort()
+    below = weights[order].cumsum()
+    low, high = values[order[below.searchsorted(below[-1] * _HALVES)]].tolist()
+    return low / 2 + high / 2
 
 
 def typical_gaps(gaps: Floats) -> Floats:

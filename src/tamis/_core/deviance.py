@@ -21,7 +21,7 @@ def deviance_residuals(own: Floats, expected: Floats, noise: Floats, excess: flo
     return residuals
 
 
-def expected_deviance(chances: Floats, strata: sparse.csr_array, rows: Floats) -> Floats:
+def expected_deviance(chances: Floats, strata: Floats | sparse.csr_array, rows: Floats) -> Floats:
     """Per source, the mean deviance of so many honest rows, which nears the degrees of freedom from below.
 
     ``chances`` has a row per stratum, and ``strata`` gives each source's mix of them.
@@ -29,7 +29,7 @@ def expected_deviance(chances: Floats, strata: sparse.csr_array, rows: Floats) -
     steps, step = np.unique(np.rint(SIZE_STEPS * np.log2(rows)), return_inverse=True)
     logs = np.log(chances)
     table = np.array([np.interp(logs + s * np.log(2) / SIZE_STEPS, *_POISSON).sum(axis=1) for s in steps])
-    entries = strata.tocoo()
+    entries = sparse.coo_array(strata)
     total = np.bincount(entries.row, entries.data * table[step[entries.row], entries.col], len(rows))
     return total * (1 - 1 / chances.shape[1])
 

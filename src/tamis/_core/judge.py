@@ -10,7 +10,7 @@ from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.chance import noise_edge, stretch
 from tamis._core.finding import Finder, Finding
 from tamis._core.honest import linear, random_effects
-from tamis._core.model import HOLE, Posterior, posterior
+from tamis._core.model import Posterior, posterior
 from tamis._core.sample import Sample
 
 REFITS = 3  # of the discriminant towards a cluster; it settles in two or three
@@ -49,13 +49,13 @@ class Judge:
     def trim(self, finding: Finding, trust: Floats) -> Floats:
         """The thesis's step: marks the farthest sources, without which sampling explains the variance."""
         sample = Sample.of(finding, trust, self.anchors)
-        if finding.rough or not sample or not _is_overdispersed(sample, finding):
+        if finding.rough or not sample or not sample.is_overdispersed(finding.dimensions):
             return np.zeros(len(trust))
         distance = np.abs(sample.x) / np.sqrt(sample.variance)
         target = max(noise_edge(finding.dimensions, sample.size) / 2, 1)  # in a vast space even noise is loud
         # At most a fifth at a time, so that the median and the direction can move away from a bloc.
         for limit in quantiles(distance, sample.count, 1 - np.geomspace(0.002, 0.2, 30)):
-            if replace(sample, count=sample.count * (distance <= limit)).dispersion()[0] <= target:
+            if replace(sample, count=sample.count * (distance <= limit)).dispersion[0] <= target:
                 break
         far = distance > limit if sample.count @ (distance > limit) else distance >= limit
         return sample.per_source(far[sample.bin])
@@ -63,10 +63,9 @@ class Judge:
     def _look(self, finding: Finding, trust: Floats) -> Posterior | None:
         if not (sample := Sample.of(finding, np.minimum(trust / DOUBTED, 1), self.anchors)):
             return None
-        farthest = np.max(sample.x**2 / sample.variance * (sample.count > 0))
-        if not _is_overdispersed(sample, finding) and farthest < HOLE**2 + np.log(sample.size):
+        if sample.is_unremarkable(finding.dimensions, sample.count > 0):
             return None
-        dispersion, count = sample.dispersion()
+        dispersion, count = sample.dispersion
         sample = replace(sample, variance=sample.variance * stretch(dispersion, finding.dimensions, count) ** 2)
         identical = self.identical and not finding.rough
         return posterior(sample, replace(finding, regularity=1) if identical else finding, identical)
@@ -87,8 +86,3 @@ class Judge:
         spread = tau2 + np.sum(1 / (sides @ (1 / (variance + tau2)) + 1e-300))
         separation = np.log(np.ptp(centres) / np.sqrt(spread) + 0.1)
         return float(expit(linear(prior.BADNESS, {"outlier": 1, "separation": separation, "heterogeneity": 1})))
-
-
-def _is_overdispersed(sample: Sample, finding: Finding) -> bool:
-    dispersion, count = sample.dispersion()
-    return dispersion > noise_edge(finding.dimensions, count)

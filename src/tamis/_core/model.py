@@ -30,7 +30,9 @@ STARTS = np.array(
 )
 OUTLIERS = 0.01  # their share before any is seen
 HOLE = 3.5  # honest deviations within which there are no outliers; else they would nibble at every tail
-STEPS, MORE_STEPS, FINALISTS = 4, 60, 24  # of EM: for all the fits, and then for the likeliest few
+SETTLED = 0.15
+SHARED = ("tightness", "heterogeneity", "regularity", "searched")
+STEPS, MORE_STEPS, FINALISTS = 3, 40, 24  # of EM: for all the fits, and then for the likeliest few
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Candidates:
         }
         searched = np.log(max(finding.dimensions, finding.pursued, 1)) * (1 - finding.regularity)
         shared = {"heterogeneity": heterogeneity, "regularity": finding.regularity, "searched": searched}
+        shared["tightness"] = -np.log(np.clip(ratio(np.vecdot(mass[0], squares)[:, None], sizes[0]), 0.1, 1))
         logs = np.log(distances + 0.1)
         cluster = {
             "cluster": 1,
@@ -170,7 +173,7 @@ def candidates(sample: Sample, finding: Finding, identical: bool) -> Candidates:
     fits = _climbed(Mixtures.start(sample, _starts(sample), identical), sample, STEPS)
     logs = Candidates.of(fits, sample, finding).log_posterior(sample.size)[:, 0]
     finalists = np.flatnonzero(logs >= np.sort(logs)[-FINALISTS:][0] - 1e-9)
-    return Candidates.of(_climbed(fits.take(finalists), sample, MORE_STEPS), sample, finding)
+    return Candidates.of(_climbed(fits.take(finalists), sample, MORE_STEPS, logs[finalists]), sample, finding)
 
 
 def _starts(sample: Sample) -> Floats:
@@ -183,12 +186,17 @@ def _starts(sample: Sample) -> Floats:
     return np.vstack([STARTS, around])
 
 
-def _climbed(fits: Mixtures, sample: Sample, steps: int) -> Mixtures:
-    before = -np.inf
+def _climbed(fits: Mixtures, sample: Sample, steps: int, logs: Floats | None = None) -> Mixtures:
+    """EM. Given the fits' log posteriors, it stops once those that matter have settled."""
+    first = before = None
     for _ in range(steps):
         parts, squares, likelihood = fits.expect(sample)
-        if np.abs(likelihood - before).max() < 0.02:
-            break
+        if before is None:
+            first = likelihood
+        elif logs is not None:
+            standing = logs + tempering(sample.size) * (likelihood - first)
+            if np.exp((standing - standing.max()) / 2) @ np.abs(likelihood - before) < SETTLED:
+                break
         fits, before = fits.maximise(sample, parts, squares), likelihood
     return fits
 

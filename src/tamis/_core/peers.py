@@ -15,7 +15,7 @@ class Peers:
     """Linear maps from per-cell means to each source's gap from its peers, who never include itself."""
 
     cells: Cells
-    pool: sparse.csr_array  # strata by cells: takes each stratum's weighted mean
+    pool: Floats | sparse.csr_array  # strata by cells: takes each stratum's weighted mean
     rows: Floats  # per stratum, the weight behind that mean
     blend: Floats  # per cell, its part in its source's gap
     reach: Floats  # per cell, turns a gap from the stratum's mean into one from the other cells' mean
@@ -33,7 +33,8 @@ class Peers:
         total = cells.total(precision)
         with np.errstate(divide="ignore"):
             noise = 1 / total
-        pool = membership(cells.stratum, len(rows), ratio(weights, whole))
+        shares = ratio(weights, whole)
+        pool = shares[None] if len(rows) == 1 else membership(cells.stratum, len(rows), shares)
         return cls(cells, pool, rows, ratio(precision, total[cells.source]), ratio(whole, others), noise)
 
     def gaps(self, means: Floats) -> Floats:
@@ -47,8 +48,10 @@ class Peers:
         centres = self.pool @ means
         return centres if len(centres) == 1 else centres[self.cells.stratum]
 
-    def over_strata(self, per_cell: Floats) -> sparse.csr_array:
+    def over_strata(self, per_cell: Floats) -> Floats | sparse.csr_array:
         """Sources by strata."""
+        if len(self.rows) == 1:
+            return self.cells.total(per_cell)[:, None]
         shape = self.cells.n_sources, len(self.rows)
         starts = np.concatenate([[0], np.cumsum(np.bincount(self.cells.source, minlength=shape[0]))])
         return sparse.csr_array((per_cell, self.cells.stratum, starts), shape)

@@ -12,7 +12,7 @@ from tamis._core.finding import Finding
 from tamis._core.honest import Honest, linear, tempering
 from tamis._core.sample import Sample
 
-STEPS = 5  # towards each law's best fit, which only has to centre the grid
+STEPS = 3  # towards each law's best fit, which only has to centre the grid
 GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
 SPREADS = 5  # the prior of the spread is uniform in its logarithm, over so many factors of e
 
@@ -31,18 +31,27 @@ class Prediction:
         """Averages over the honest laws and the spread, each source being left out of its own prediction."""
         if not (sample := Sample.of(finding, trust)):
             return None
+        x, variance = sample.own
+        if sample.is_unremarkable(finding.dimensions):
+            dispersion = sample.dispersion[0]
+            variance = variance * max(dispersion, 1)
+            gaps = x - np.average(sample.x, weights=sample.count / sample.variance)
+            return cls._of(sample, gaps / np.sqrt(variance), gaps, variance, 1 if finding.dimensions > 1 else max(dispersion, 1))
         honest = Honest.over(sample, np.array([[0, 1]]), identical and not finding.rough)
         for _ in range(STEPS):
             honest = honest.refitted(sample.count, honest.squares(honest.tau2 + sample.variance), sample)
         plain = min(1, len(honest.skew) - 1)
         centre, tau2 = honest.centre[plain, 0], honest.tau2[plain, 0]
-        x, variance = sample.own
         own, binned = (x - centre) / np.sqrt(tau2 + variance), (sample.x - centre) / np.sqrt(tau2 + sample.variance)
         scores = _scores(honest, sample, finding)
         # Within a bin, scores follow the plain distance.
         scores = scores[sample.bin] + (own - binned[sample.bin]) * ((1 + np.abs(scores)) / (1 + np.abs(binned)))[sample.bin]
-        deviation, spread = (sample.per_source(sample.unit * a, np.nan) for a in (x - centre, np.sqrt(tau2 + variance)))
-        return cls(sample.per_source(scores), deviation, spread, 1 + tau2 / sample.typical_variance)
+        return cls._of(sample, scores, x - centre, tau2 + variance, 1 + tau2 / sample.typical_variance)
+
+    @classmethod
+    def _of(cls, sample: Sample, scores: Floats, gaps: Floats, variance: Floats, variation: float) -> Self:
+        deviation, spread = (sample.per_source(sample.unit * values, np.nan) for values in (gaps, np.sqrt(variance)))
+        return cls(sample.per_source(scores), deviation, spread, variation)
 
 
 def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:

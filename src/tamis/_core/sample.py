@@ -1,11 +1,13 @@
 """One statistic as the model sees it: in a unit of its own, and with like sources merged."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, ratio, sums_by
+from tamis._core.chance import noise_edge
 from tamis._core.finding import Finding
 
 UNMERGED = 150  # sources; more are merged, so that the model's cost does not grow with their number
@@ -39,17 +41,20 @@ class Sample:
             gaps = np.abs(x - origin)
             unit = max(median(gaps, votes) / QUARTILE, median(error, count)) or 1.0
             own = np.array([np.clip((x - origin) / unit, -FAR, FAR), np.clip(error / unit, 1e-9, FAR) ** 2])
+        if len(x) <= UNMERGED:
+            order = np.lexsort((count, own[1], own[0]))
+            return cls(*own[:, order], count[order], votes[order], known, order.argsort(), own, origin, unit)
         bins = _bins(*own)
         means = [sums_by(bins, column) / np.bincount(bins) for column in own]
         order = np.argsort(means[0], kind="stable")
         columns = (column[order] for column in (*means, sums_by(bins, count), sums_by(bins, votes)))
         return cls(*columns, known, np.argsort(order)[bins], own, origin, unit)
 
-    @property
+    @cached_property
     def size(self) -> float:
         return float(self.count.sum())
 
-    @property
+    @cached_property
     def typical_variance(self) -> float:
         return median(self.variance, self.count)
 
@@ -58,6 +63,7 @@ class Sample:
         count, x = self.count[self.count > 0], self.x[self.count > 0]
         return np.sinh(np.interp(levels, (np.cumsum(count) - count / 2) / count.sum(), np.arcsinh(x)))
 
+    @cached_property
     def dispersion(self) -> tuple[float, float]:
         """The sources' variance over what sampling explains, and how many equal ones would show as much."""
         # Precisions are capped, so that a few large sources cannot decide.
@@ -67,6 +73,15 @@ class Sample:
         explained = self.count @ parts
         return float(weights @ squares / explained), float(ratio(explained**2, self.count @ parts**2))
 
+    def is_overdispersed(self, dimensions: float) -> bool:
+        """Whether the sources vary more than sampling and a search of so many dimensions explain."""
+        return self.dispersion[0] > noise_edge(dimensions, self.dispersion[1])
+
+    def is_unremarkable(self, dimensions: float, among: Mask | slice = slice(None)) -> bool:
+        """Whether sampling explains both the variance and the farthest source, so that no fit is needed."""
+        farthest = np.max((self.x**2 / self.variance)[among])
+        return farthest < 2 * np.log(self.size) + 5 and not self.is_overdispersed(dimensions)
+
     def per_source(self, values: Floats, fill: float = 0) -> Floats:
         """From a value per known source."""
         out = np.full(len(self.known), fill, dtype=float)
@@ -75,8 +90,6 @@ class Sample:
 
 
 def _bins(x: Floats, variance: Floats) -> Ints:
-    if len(x) <= UNMERGED:
-        return np.arange(len(x))
     level = np.rint(np.log2(np.clip(variance + 1 / 8, 0, 2**12))).astype(np.intp) + 3
     place = np.rint(BINS_PER_UNIT * np.arcsinh(x)).astype(np.intp)
     key = 16 * (place - place.min()) + level

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, median, ratio
+from tamis._core.arrays import Floats, Ints, Mask, median, ratio
 from tamis._core.finding import Finding
 from tamis._core.peers import Peers
 from tamis._core.share_words import percent
@@ -13,7 +13,7 @@ from tamis._methods.intervals.finder import between_edges, column_mass, middles
 
 # Differences that are of no interest, which stand in for standard errors: in the log of the distance of a
 # source's farthest row, and in the share of its commonest value.
-REACH_VARIES, REPEATS_VARY = 0.6, 0.1
+REACH_VARIES, REPEATS_VARY = 0.4, 0.1
 
 
 def strays(counts: Counts) -> Floats:
@@ -31,7 +31,8 @@ class Faults:
         self.sameness = np.sqrt(ratio(counts.table.power(2).sum(axis=1) - sizes, sizes * (sizes - 1)))
         positions, mass = middles(edges), column_mass(counts, self.cells.voice * trust)
         gaps = positions / 2 - median(positions, mass) / 2
-        self.distances = np.arcsinh(gaps / (median(np.abs(gaps), mass * (gaps != 0)) or 1))
+        distances = np.arcsinh(gaps / (median(np.abs(gaps), mass * (gaps != 0)) or 1))
+        self.voids = {side: _voids(side * distances[::side], mass[::side] > 0)[::side] for side in (1, -1)}
         self.table = self.cells.total(counts.table).sorted_indices()
 
     def __call__(self, trust: Floats) -> Iterator[Finding]:
@@ -40,7 +41,7 @@ class Faults:
         yield from self.stuck(trust)
 
     def reach(self, side: int) -> Finding:
-        """How far out a source's highest or lowest row lies. Codes such as 9999 show here."""
+        """The widest void between the centre and a source's highest or lowest row. Codes such as 9999 show here."""
         table, n_rows = self.table, self.cells.n_rows
         farthest = table.indices.take(table.indptr[1:] - 1 if side > 0 else table.indptr[:-1], mode="clip")
         name = between_edges(self.edges)
@@ -54,7 +55,7 @@ class Faults:
             ]
 
         label, error = f"the {'highest' if side > 0 else 'lowest'} value", np.where(n_rows > 0, REACH_VARIES, np.inf)
-        return Finding(label, np.maximum(side * self.distances[farthest], 0), error, describe, rough=True, one_sided=True)
+        return Finding(label, self.voids[side][farthest], error, describe, rough=True, one_sided=True)
 
     def stuck(self, trust: Floats) -> Iterator[Finding]:
         """Repeating values more than peers do. Repeating them less is no fault."""
@@ -76,3 +77,10 @@ class Faults:
             f"the median source has {usual} in its fullest bin"
             for i, column in zip(sources, table[sources].argmax(axis=1).tolist(), strict=True)
         ]
+
+
+def _voids(distances: Floats, occupied: Mask) -> Floats:
+    """For each of these rising distances, the widest stretch above 0 and below it that is unoccupied."""
+    distances = np.maximum(distances, 0)
+    last = np.maximum.accumulate(np.r_[0, (distances * occupied)[:-1]])
+    return np.maximum.accumulate(distances - np.maximum(last, 1)).clip(0)  # one typical gap from the centre is no void

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.peers import Peers, stratum_gaps
 from tamis._core.shape import least_normal
 from tamis._core.tables import Moments, Rows
-from tamis._core.vectors import vector_findings
+from tamis._core.vectors import steady_peers, vector_findings
 from tamis._core.whitening import correlation_axes
 from tamis._methods.points.geometry import FARTHEST, centre_and_spread, standardise
 
@@ -94,28 +95,27 @@ class Within:
             wording = _Wording(self, trust, np.sqrt(variances), name)
             white, own = _whiten(scores, covariance), self._own_variance(variances)
             if suspects is None and len(variances) > 1:
-                for j in least_normal(scores, trust[self.cells.source]):
-                    yield from self._column(scores, variances, j, trust, name)
+                yield from self._columns(scores, variances, wording)
             yield from vector_findings(white, self.cells, trust, suspects, wording, own)
 
         return find
 
-    def _column(self, scores: Floats, variances: Floats, j: int, trust: Floats, name: Callable[[int], str]) -> Iterator[Finding]:
-        """A skewed column mixes into directions that no one scale makes symmetric, so it is also seen alone."""
-        alone = replace(self, means=self.means[:, [j]], unit=self.unit[[j]], variances=self.variances[:, [j]])
-        spread = np.sqrt(variances[[j]])
-        wording = _Wording(alone, trust, spread, lambda _: name(j))
-        return vector_findings(scores[:, [j]] / spread, self.cells, trust, None, wording, alone._own_variance(spread**2))
+    def _columns(self, scores: Floats, variances: Floats, wording: "_Wording") -> Iterator[Finding]:
+        """Skewed columns mix into directions that no one scale makes symmetric, so they are also seen alone."""
+        peers = steady_peers(scores / np.sqrt(variances), self.cells, wording.trust)
+        gaps = peers.gaps(scores) if self.cells.strata is not None else self.cells.total(scores)
+        for j in least_normal(gaps, wording.trust).tolist():
+            error = np.sqrt(peers.noise * variances[j] * self._own_variance(variances, [j]))
+            yield Finding(f"the mean of {wording.name(j)}", gaps[:, j], error, partial(wording.describe, column=j))
 
-    def _own_variance(self, usual: Floats) -> Floats:
+    def _own_variance(self, usual: Floats, columns: list[int] | slice = slice(None)) -> Floats:
         """One wild row moves an honest source's mean, but shows in its variance, which widens its band."""
-        freedom = (self.cells.sizes - 1)[:, None]
-        own = ratio(self.cells.total(freedom * self.variances), self.cells.total(freedom)) / usual
+        spare = self.cells.sizes - 1
+        freedom = self.cells.total(spare)
+        own = ratio(self.cells.total(spare[:, None] * self.variances[:, columns]), freedom[:, None]) / usual[columns]
         # A sample variance's chance excess, which the largest of many columns would be sure to show.
-        chance = np.sqrt(ratio(4 * np.log(len(usual)), self.cells.total(freedom)[:, 0]))
-        return np.where(
-            self.cells.total(freedom)[:, 0], np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST), LONE
-        )
+        chance = np.sqrt(ratio(4 * np.log(own.shape[1]), freedom))
+        return np.where(freedom, np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST), LONE)
 
 
 def panel_finder(cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str]) -> Finder | None:
@@ -160,7 +160,7 @@ class _Wording:
         alone = len(self.spreads) == 1
         return f"the mean of {self.name(0) if alone else 'a mix of columns'}", self.describe
 
-    def describe(self, sources: Ints) -> list[str]:
+    def describe(self, sources: Ints, column: int | None = None) -> list[str]:
         cells, unit, trust = self.within.cells, self.within.unit, self.trust
         shares = cells.share_out(np.ones(cells.n_sources))[:, None]
         centres = Peers.weighed(cells, trust).centres(self.within.means)
@@ -168,6 +168,7 @@ class _Wording:
         gaps, noise = standardise(own, theirs, unit), self.spreads**2 / np.maximum(cells.n_rows, 1)[:, None]
         bands = np.sqrt(noise + np.maximum(trust @ (gaps**2 - noise) / trust.sum(), 0))
         worst = np.abs(gaps[sources] / bands[sources]).argmax(axis=1)
+        worst = worst if column is None else np.full_like(worst, column)
         return [
             f"{self.name(j)} averages {own[i, j]:.6g} over {cells.n_rows[i]:,.0f} rows; "
             f"others give {theirs[i, j]:.6g} ± {bands[i, j] * unit[j]:.2g}"

@@ -1,0 +1,115 @@
+"""The tables that the prior is fitted on: two thirds of the public ones, attacks planted in them, and simulations."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import tamis
+from benchmarks.real import MODELS, public_fits
+from tamis import simulate
+
+HARM = 7  # an untouched table's lost trust, against the trust that is left to planted sources
+MOST_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Case:
+    estimator: Any
+    arrays: tuple
+    sources: Any
+    bad: Any
+    weight: float = 1
+    keywords: dict = field(default_factory=dict)
+
+    @property
+    def harm(self):
+        return self.weight * (1 if self.bad.any() else HARM)
+
+    @property
+    def miss(self):
+        return self.weight * self.bad.any()
+
+    def fit(self):
+        keywords = {} if self.sources is None else {"sources": self.sources}
+        return self.estimator().fit(*self.arrays, **keywords, **self.keywords)
+
+
+def cases():
+    rng = np.random.default_rng(0)
+    for question, values, sources, held_out in public_fits():
+        if not held_out and len(values) <= MOST_ROWS:
+            yield from public(question, values, sources, rng)
+    for _ in range(120):
+        yield from simulated(rng)
+
+
+def public(question, values, sources, rng):
+    m = sources.max() + 1
+
+    def case(values, bad, sources=sources, weight=1):
+        arrays = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
+        return Case(MODELS[question], arrays, sources, bad, weight)
+
+    yield case(values, np.zeros(m, bool))
+    if question == "Distribution":
+        bad, changed = chosen(m, rng), values.copy()
+        changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
+        yield case(changed, bad, weight=0.3)
+        return
+    for _ in range(2 if question.startswith("Mean") else 1):
+        yield case(*shifted(values, sources, rng), weight=1 if question.startswith("Mean") else 0.5)
+    if question == "Mean of two to four":  # and with each row as a source
+        rows = values[rng.permutation(len(values))[: rng.choice([50, 200, 1000])]]
+        yield case(rows, np.zeros(len(rows), bool), None)
+        yield case(*shifted(rows, np.arange(len(rows)), rng), None, 0.5)
+
+
+def chosen(m, rng):
+    return rng.permutation(m) < max(round(rng.choice([0, 0.1, 0.2, 0.2, 0.35]) * m), 1)
+
+
+def shifted(values, sources, rng):
+    """A bloc, or sources scattered to both sides, some standard deviations of the sources' means away."""
+    m, values = sources.max() + 1, values.astype(float)
+    bad, column = chosen(m, rng), rng.integers(values.shape[1])
+    distance = rng.choice([5, 5, 8]) * rng.choice([-1, 1])
+    if rng.random() < 0.3 or bad.sum() == 1:
+        distance = rng.uniform(4, 12, m) * rng.choice([-1, 1], m if rng.random() < 0.5 else 1)
+    values[:, column] += (bad * distance * pd.Series(values[:, column]).groupby(sources).mean().std())[sources]
+    return values, bad
+
+
+def simulated(rng):
+    """Public tables hardly ever have identical sources, very few sources, or many columns."""
+
+    def draw(*options):
+        return options[rng.integers(len(options))]
+
+    def of_levels(levels, noise, bad):
+        sources = np.repeat(np.arange(len(levels)), 20)
+        values = levels[sources] + noise * 20**0.5 * rng.normal(size=len(sources))
+        return Case(tamis.RobustMean, (values[:, None],), sources, bad)
+
+    def of(estimator, data, weight=1):
+        arrays = (data.X,) if data.y is None else (data.X, data.y)
+        counts = {} if data.counts is None else {"counts": data.counts}
+        return Case(estimator, arrays, data.sources, data.bad, weight, counts)
+
+    m = draw(6, 8, 12, 20, 50)
+    bad, law = chosen(m, rng), draw(rng.normal, rng.normal, rng.lognormal, rng.random, rng.exponential)
+    yield of_levels(rng.uniform(4, 7) * bad, 1, bad)
+    yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad)
+    yield of_levels(law(size=m), draw(0.05, 0.3, 1), np.zeros(m, bool))
+    attack = {"bad_share": draw(0.1, 0.2, 0.3, 0.4), "random_state": rng}
+    shape = {"n_sources": draw(100, 300, 1000), "truth": draw(2, 5, 20, 50), "n_rows": draw(20, 200)}
+    kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"})
+    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2.5, 6)), 2)
+    yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
+    shape = {"n_sources": draw(100, 500, 3000), "n_features": draw(3, 10, 20)}
+    yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, stretch=draw(1, 10), strength=rng.uniform(3, 7)))
+    tails = draw("normal", "student", "lognormal")
+    yield of(tamis.RobustMean, simulate.vectors(**shape, tails=tails, random_state=rng))
+    shape = {"n_sources": draw(50, 200, 600), "n_features": draw(1, 3, 10), "tail": draw(None, 3)}
+    yield of(tamis.RobustRegressor, simulate.lines(**shape, **attack, strength=rng.uniform(2.5, 6)))
