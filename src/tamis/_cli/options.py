@@ -65,6 +65,8 @@ class Judging:
     "The most that may be removed. A bound, never a quota."
     heterogeneity: Literal["auto", "0"] = "auto"
     "0 says that good sources differ by chance alone, which real ones seldom do."
+    alpha: Annotated[Share, Parameter(metavar="CHANCE")] = 0.01
+    "The chance of flagging any honest source."
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -75,9 +77,9 @@ class Outputs:
     report: Output = None
     "Write one offline HTML page, with pictures."
     audit: Output = None
-    "Write a CSV row for each source: its trust, weight, flag and reason."
+    "Write a CSV row for each source: its trust, weight, flag, reason and p-value."
     cleaned: Output = None
-    "Write the input's rows, in its format, without flagged or excluded sources."
+    "Write the input's rows, in its format, without the sources that lost over half their trust."
     level: Annotated[Share, Parameter(metavar="LEVEL")] = 0.95
     "The level of the confidence intervals."
     hidden_share: Share = 0.1

@@ -70,7 +70,7 @@ def write_outputs(outputs: Outputs, summary: Summary, data: Dataset) -> None:
             if outputs.audit:
                 _write_audit(summary.source_columns(), drafts.enter_context(draft_of(outputs.audit)))
             if outputs.cleaned:
-                gone = audit.source[audit.flagged | audit.excluded].tolist()
+                gone = audit.source[audit.left_out].tolist()
                 data.write_without(gone, drafts.enter_context(draft_of(outputs.cleaned)))
     except OSError as error:
         names = ", ".join(map(str, outputs.files().values()))

@@ -26,7 +26,8 @@ def run(job: Job, words: list[str]) -> None:
     check_roles([job.source, *job.numbers, job.label, job.layout.count])
     judging, outputs = job.shared.judging, job.shared.outputs
     heterogeneity = "auto" if judging.heterogeneity == "auto" else 0
-    rules = Rules(judging.max_bad_share, heterogeneity, judging.trusted or None, judging.exclude or None)
+    trusted, exclude = judging.trusted or None, judging.exclude or None
+    rules = Rules(judging.max_bad_share, heterogeneity, trusted, exclude, judging.alpha)
     check_outputs(outputs.files(), inputs=[])  # before the wait; the inputs are known once they are open
     columns: dict[str, Any] = {
         **asdict(job.layout),

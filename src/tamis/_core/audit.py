@@ -12,7 +12,7 @@ from tamis._core.errors import InputError
 from tamis._core.labels import MISSING, as_labels, locate
 from tamis._core.text import listed, visible
 
-_COLUMNS = ("source", "n_rows", "trust", "weight", "score", "p_value", "flagged", "reason")
+_COLUMNS = ("source", "n_rows", "trust", "weight", "score", "flagged", "reason", "p_value")
 
 
 class Verdict(StrEnum):
@@ -57,9 +57,13 @@ class Audit:
     trust : from 0 to 1. It may fall on weak evidence, since that improves the estimate.
     weight : the source's share of the estimate. The weights sum to 1.
     score : the source's largest deviation in any test, in honest standard deviations.
+    p_value : the chance that an honest source looks as odd, allowing for all of its tests but not for the
+        number of sources.
     flagged : strong evidence about this very source. Flagged sources have no weight.
     reason : a sentence with numbers for each source that lost most of its trust.
     trusted, excluded : the user's overrides.
+    doubt : the chance that the source is good, before any flag or rounding. Intervals allow for it.
+    contested : the smaller camp of a split.
     verdict, note : the conclusion, and a sentence that explains it.
     axis : the deviations and honest band along the most telling direction, if there is one.
     strata : flags by stratum, if strata were given.
@@ -76,8 +80,8 @@ class Audit:
     reason: Labels
     trusted: Mask
     excluded: Mask
-    doubt: Floats  # the chance that a source is good, as the model gave it before any flag or rounding
-    contested: Mask  # the smaller camp of a split
+    doubt: Floats
+    contested: Mask
     verdict: Verdict
     note: str
     axis: Axis | None = None
@@ -96,9 +100,19 @@ class Audit:
         """The honest variation that was found: 1 is sampling noise alone, 2 is twice that variance."""
         return 1.0 if self.axis is None else self.axis.variation
 
+    @property
+    def judged(self) -> Mask:
+        """The sources that began with full trust: those with usable rows, unless excluded."""
+        return (self.n_rows > 0) & ~self.excluded
+
+    @property
+    def left_out(self) -> Mask:
+        """The sources that are flagged, excluded or under half their trust. A split keeps both camps."""
+        return self.flagged | self.excluded | (self.judged & (self.trust < 0.5) & ~self.contested)
+
     def row_mask(self, sources: Any) -> Mask:
-        """For rows with these source ids: False where the source was flagged or excluded."""
-        return self._per_row(~(self.flagged | self.excluded), sources, unknown=True)
+        """For rows with these source ids: False where the source is `left_out`."""
+        return self._per_row(~self.left_out, sources, unknown=True)
 
     def row_weights(self, sources: Any) -> Floats:
         """For rows with these source ids: the weight in the estimate, where a fully trusted row has 1."""

@@ -35,6 +35,11 @@ class Rules:
                 f"max_bad_share must be between 0 and 0.5, not {self.max_bad_share!r}. "
                 "If most sources may be bad, name a few good ones as trusted."
             )
+        if not (isinstance(self.alpha, Real) and 0 < self.alpha < 1):
+            raise InputError(
+                f"alpha must lie strictly between 0 and 1, such as 0.01, not {self.alpha!r}. "
+                "It is the chance of flagging any honest source."
+            )
         check_choice("heterogeneity", self.heterogeneity, ["auto", 0])
 
     @property

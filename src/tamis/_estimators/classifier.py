@@ -48,6 +48,7 @@ class FilteredClassifier(MetaEstimatorMixin, SourceClassifier):
     max_bad_share : the most trust that may be removed, as a share of the sources. A bound, never a quota.
     heterogeneity : ``"auto"`` learns how much good sources' labelling differs; 0 says that it does not.
     trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
 
     Attributes
     ----------

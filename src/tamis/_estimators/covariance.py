@@ -23,13 +23,14 @@ class RobustCovariance(VectorEstimator):
     max_bad_share : the most trust that may be removed, as a share of the sources. A bound, never a quota.
     heterogeneity : ``"auto"`` learns how much good sources differ; 0 says that they are identical.
     trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
 
     Attributes
     ----------
     location_ : the mean of the trusted sources' rows.
     covariance_, pooled_ : the covariance, from the trusted sources and from every row.
     precision_ : its inverse; a generalised one if a column is constant or follows from others.
-    support_, dist_ : after ``fit``, whether each row's source kept most of its trust, and ``mahalanobis(X)``.
+    support_, dist_ : after ``fit``, whether each row is complete and its source kept, and ``mahalanobis(X)``.
     audit_ : the `Audit` of the sources.
 
     Examples
@@ -52,7 +53,7 @@ class RobustCovariance(VectorEstimator):
         if sources is None and counts is not None:  # a row is known by its first repeat
             repeats = np.nan_to_num(as_numbers(counts, "counts"), nan=1, posinf=1).astype(np.intp)
             ids = np.where(repeats > 0, np.cumsum(repeats) - repeats, MISSING)
-        kept = np.append(self.audit_.trust > 0.5, False)[locate(ids, self.audit_.source)]
+        kept = np.append(~self.audit_.left_out, False)[locate(ids, self.audit_.source)]
         self.support_ = kept & ~np.isnan(self.dist_)
         return self
 

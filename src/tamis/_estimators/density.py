@@ -27,7 +27,7 @@ class RobustDensity(NumberEstimator):
     Parameters
     ----------
     degree : the highest degree of a piece, from 0 to 7. Flat pieces are used where they fit better.
-    max_bad_share, heterogeneity, trusted, exclude : as for `RobustDistribution`.
+    max_bad_share, heterogeneity, trusted, exclude, alpha : as for `RobustDistribution`.
 
     Attributes
     ----------

@@ -22,6 +22,7 @@ class RobustDistribution(Drilled, CategoryEstimator):
     max_bad_share : the most trust that may be removed, as a share of the sources. A bound, never a quota.
     heterogeneity : ``"auto"`` learns how much good sources differ; 0 says that they are identical.
     trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
 
     Attributes
     ----------

@@ -23,6 +23,7 @@ class RobustEdgeProbability(SourceEstimator):
     max_bad_share : the most trust that may be removed, as a share of the nodes. A bound, never a quota.
     heterogeneity : ``"auto"`` keeps nodes whose degrees vary smoothly; 0 holds all to a random graph.
     trusted, exclude : nodes that are known to be good, and nodes to leave out.
+    alpha : the chance of flagging any honest node.
 
     Attributes
     ----------

@@ -30,6 +30,7 @@ class IntervalClassifier(SourceClassifier):
     heterogeneity : ``"auto"`` lets good sources differ in their inputs and base rates, and judges their
         labels given the feature. 0 says that they are identical, and filters on the joint distribution.
     trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
 
     Attributes
     ----------

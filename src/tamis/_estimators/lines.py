@@ -49,6 +49,7 @@ class ListRegressor(_LinesRegressor):
     max_bad_share : below 0.5, the most trust that may be removed from sources that follow no line.
     heterogeneity : ``"auto"`` merges lines that are slices of one cloud of sources; 0 keeps them apart.
     trusted, exclude : ids of sources whose line is kept and listed first, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
 
     Attributes
     ----------
@@ -99,6 +100,7 @@ class MixtureRegressor(_LinesRegressor):
     max_bad_share : below 0.5, the most trust that may be removed from sources that follow no line.
     heterogeneity : ``"auto"`` merges lines that are slices of one cloud of sources; 0 keeps them apart.
     trusted, exclude : ids of sources whose lines are kept and listed first, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
     random_state : seeds the choice of starting sources.
 
     Attributes

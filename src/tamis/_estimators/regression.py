@@ -23,6 +23,7 @@ class RobustRegressor(Drilled, SourceRegressor):
     max_bad_share : the most trust that may be removed, as a share of the sources. A bound, never a quota.
     heterogeneity : ``"auto"`` learns how much good sources' lines differ; 0 says that they share one.
     trusted, exclude : ids of sources that are known to be good, and of sources to leave out.
+    alpha : the chance of flagging any honest source.
 
     Attributes
     ----------

@@ -18,7 +18,7 @@ class RobustSelection(NumberEstimator):
     Parameters
     ----------
     candidates : a list of SciPy distributions with their parameters set, continuous or discrete.
-    max_bad_share, heterogeneity, trusted, exclude : as for `RobustDistribution`.
+    max_bad_share, heterogeneity, trusted, exclude, alpha : as for `RobustDistribution`.
 
     Attributes
     ----------

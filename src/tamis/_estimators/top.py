@@ -16,7 +16,7 @@ class RobustTopK(CategoryEstimator):
     Parameters
     ----------
     k : how many items to return. If the trusted sources report fewer, all of theirs are returned.
-    max_bad_share, heterogeneity, trusted, exclude : as for `RobustDistribution`.
+    max_bad_share, heterogeneity, trusted, exclude, alpha : as for `RobustDistribution`.
 
     Attributes
     ----------

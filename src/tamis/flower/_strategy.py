@@ -26,6 +26,7 @@ class FedTamis(FedAvg):
     ----------
     max_bad_share : the most clients that may be removed for standing apart. A bound, never a quota.
     trusted, exclude : ids of nodes that are known to be good, and of nodes to leave out.
+    alpha : the chance of flagging any honest client in a round.
     **settings : those of Flower's ``FedAvg``.
 
     Attributes
@@ -45,12 +46,14 @@ class FedTamis(FedAvg):
         max_bad_share: float = 0.5,
         trusted: Iterable[int] | None = None,
         exclude: Iterable[int] | None = None,
+        alpha: float = 0.01,
         **settings: Any,
     ) -> None:
         super().__init__(**settings)
         self.trusted = set(() if trusted is None else trusted)
         self.exclude = set(() if exclude is None else exclude)
         self.max_bad_share = max_bad_share
+        self.alpha = alpha
         self.audit_: Audit | None = None
         self.evaluation_audit_: Audit | None = None
         self._sent: Model | None = None
@@ -98,7 +101,8 @@ class FedTamis(FedAvg):
 
     def _rules(self, nodes: Collection[int]) -> Rules:
         """The settings for these nodes; a round need not include all that the user named."""
-        return Rules(self.max_bad_share, "auto", self.trusted & set(nodes), self.exclude & set(nodes))
+        trusted, exclude = self.trusted & set(nodes), self.exclude & set(nodes)
+        return Rules(self.max_bad_share, "auto", trusted, exclude, self.alpha)
 
     def _metrics(self, replies: Replies, combine: Any) -> tuple[MetricRecord | None, Audit | None]:
         """Hands the user's function the sound metrics, with capped example counts."""

@@ -41,7 +41,8 @@ class Summary:
         columns |= {"trusted": audit.trusted.tolist(), "excluded": audit.excluded.tolist()}
         if isinstance(self.answer, Lines):
             columns["line"] = [line + 1 if line >= 0 else None for line in self.answer.assignment.tolist()]
-        return columns
+        del columns["p_value"]  # it goes last, since programs may read the audit file's columns by place
+        return columns | {"p_value": _strict(audit.p_value)}
 
     def to_json(self) -> str:
         """Strict JSON in ASCII, so that no name can act on a terminal. An unbounded number is null."""

@@ -36,6 +36,7 @@ class SourceEstimator(BaseEstimator, ABC):
     heterogeneity: Heterogeneity = "auto"
     trusted: Ids = None
     exclude: Ids = None
+    alpha: float = 0.01
 
     @abstractmethod
     def _fit_table(self, table: Any) -> Any:
@@ -46,7 +47,11 @@ class SourceEstimator(BaseEstimator, ABC):
         """The fit in the user's terms, given the names of the columns."""
 
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Low and high ends, shaped like the result. Sources, not rows, are the independent units."""
+        """Low and high ends, shaped like the result. Sources, not rows, are the independent units.
+
+        They also cover the estimate with the sources put back that are not bad beyond doubt at this level,
+        and with the cap on size lifted.
+        """
         check_type(level, "level", Real, "a number, such as 0.95")
         return self._fitted().confidence_interval(level)
 
@@ -71,7 +76,7 @@ class SourceEstimator(BaseEstimator, ABC):
         return self._describe(fit, [str(name) for name in feature_names])
 
     def _rules(self) -> Rules:
-        return Rules(self.max_bad_share, self.heterogeneity, self.trusted, self.exclude)
+        return Rules(self.max_bad_share, self.heterogeneity, self.trusted, self.exclude, self.alpha)
 
     def _given_names(self) -> list[str] | None:
         return list(getattr(self, "feature_names_in_", [])) or None
