@@ -11,15 +11,16 @@ from tamis._answers.records import Entries
 from tamis._core.arrays import Floats, Labels
 from tamis._core.audit import Audit
 from tamis._core.fit import Fit
+from tamis._core.refitting import RegressionFit
 from tamis._core.text import some
 
 
 def logistic(fit: Fit, classes: Labels, features: Sequence[str], title: str) -> Entries:
-    """``fit`` has a row of coefficients for each class, or one for two. Without influence, no intervals."""
+    """``fit`` has a row of coefficients for each class, or one for two. A plain `Fit` has no intervals."""
     names = [str(label) for label in classes.tolist()]
     line = replace(kinds.line(fit, features, title), facts={"classes": names})
-    if fit.influence is None:
-        line = replace(line, interval=None, hidden_bias=None)
+    if not isinstance(fit, RegressionFit):
+        line = replace(line, interval=None, sampling_interval=None, hidden_bias=None)
     if len(names) == 2:
         remark = f"Log odds of “{some(names[1:])}” against “{some(names[:1])}”, per unit of each feature."
         return replace(line, remarks=[remark])

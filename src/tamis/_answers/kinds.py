@@ -8,7 +8,7 @@ import numpy as np
 
 from tamis._answers.records import Curves, Entries, Lines
 from tamis._core.arrays import Floats, Labels
-from tamis._core.fit import Fit
+from tamis._core.fit import Fit, widened
 from tamis._core.share_fit import ShareFit
 from tamis._core.text import some
 
@@ -41,13 +41,17 @@ def density(fit: "DensityFit", title: str) -> Entries:
     law, pieces = fit.density, fit.density.pieces
     points = law.quantile(QUANTILES)
 
-    def interval(level: float) -> tuple[Floats, Floats]:
-        low, high = (2 * QUANTILES - end for end in reversed(fit.band(law.inverse(QUANTILES), level)))
+    def sampling_interval(level: float) -> tuple[Floats, Floats]:
+        high, low = (2 * QUANTILES - end for end in fit.sampling_band(law.inverse(QUANTILES), level))
         # Where the band runs past the data's last row, the data puts no limit on the quantile.
         return (
             np.where(low > 0, law.quantile(low.clip(0, 1)), -np.inf),
             np.where(high < 1, law.quantile(high.clip(0, 1)), np.inf),
         )
+
+    def interval(level: float) -> tuple[Floats, Floats]:
+        others = (other.quantile(QUANTILES) for other in fit.other_densities(level))
+        return widened(sampling_interval(level), others)
 
     return Entries(
         title=title,
@@ -58,6 +62,7 @@ def density(fit: "DensityFit", title: str) -> Entries:
         audit=fit.audit,
         nest=_by_name([f"{level:g}" for level in QUANTILES]),
         interval=interval,
+        sampling_interval=sampling_interval,
         hidden_bias=fit.hidden_bias,
         curves=_curves(fit),
         facts={"pieces": {"breaks": pieces.x, "coefficients": pieces.c.T}},
@@ -90,6 +95,7 @@ def lines(fit: "LinesFit", features: Sequence[str], title: str) -> Lines:
         audit=fit.audit,
         nest=_as_line(features),
         interval=fit.confidence_interval,
+        sampling_interval=fit.sampling_interval,
         hidden_bias=fit.hidden_bias,
         shares=fit.shares,
         scales=fit.scales,
@@ -117,9 +123,8 @@ def _entries(fit: Fit, title: str, heading: str, names: Sequence[str], part: Any
     def flat(values: Any) -> Floats:
         return np.ravel(np.asarray(values)[part])
 
-    def interval(level: float) -> tuple[Floats, Floats]:
-        low, high = fit.confidence_interval(level)
-        return flat(low), flat(high)
+    def ends(interval: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+        return flat(interval[0]), flat(interval[1])
 
     return Entries(
         title=title,
@@ -129,7 +134,8 @@ def _entries(fit: Fit, title: str, heading: str, names: Sequence[str], part: Any
         pooled=flat(fit.pooled),
         audit=fit.audit,
         nest=_by_name(names),
-        interval=interval,
+        interval=lambda level: ends(fit.confidence_interval(level)),
+        sampling_interval=lambda level: ends(fit.sampling_interval(level)),
         hidden_bias=lambda share: flat(fit.hidden_bias(share)),
     )
 

@@ -36,6 +36,7 @@ class _Estimate:
     audit: Audit
     nest: Callable[[list[Any]], Any]  # from a value per name to their arrangement in JSON
     interval: Callable[[float], tuple[Floats, Floats]] | None = None  # from a level
+    sampling_interval: Callable[[float], tuple[Floats, Floats]] | None = None  # the same before any widening
     hidden_bias: Callable[[float], Any] | None = None  # from a share: shaped like the estimate, or one share
     facts: Mapping[str, Any] = field(default_factory=dict)  # further keys for the JSON
     remarks: Sequence[str] = ()  # the same for people

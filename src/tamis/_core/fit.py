@@ -1,5 +1,6 @@
 """An estimate with its audit, and how far it could be off."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,9 @@ from scipy.special import stdtrit
 
 from tamis._core.arrays import Floats
 from tamis._core.audit import Audit
+from tamis._core.dropping import Allowance
 from tamis._core.errors import InputError
+from tamis._core.weightings import counts_every_row, weightings
 
 MOST_UNCERTAIN = 0.8  # bounds the widening for uncertain trust, whose expansion fails as it nears 1
 
@@ -18,12 +21,29 @@ class Fit:
     """``estimate`` is, to first order, the weighted mean of each source's ``estimate + influence``."""
 
     estimate: Floats
-    pooled: Floats  # the same from every row
+    pooled: Any  # the same from every row
     audit: Audit
-    influence: Any  # sources by entries of the estimate; ignored where a source has no weight
+    influence: Any  # sources by entries of the estimate, for removed sources too
 
     def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Low and high ends for each entry, with sources, not rows, as the independent units."""
+        """Low and high ends for each entry: the sampling interval, widened to hold the `alternatives`."""
+        return widened(self.sampling_interval(level), self.alternatives(level))
+
+    def alternatives(self, level: float) -> Iterator[Floats]:
+        """The estimates under the other `weightings` that cannot be ruled out at this level."""
+        yield from map(self.refit, weightings(self.audit, level))
+        if self.pooled is not None and counts_every_row(self.audit, level):
+            yield self.pooled
+
+    def refit(self, rows: Floats) -> Floats:
+        """The estimate if so many rows of each source counted; NaN for an entry that cannot be had."""
+        change = rows / rows.sum() - self.audit.weight
+        moved = np.flatnonzero(change)  # a source that stays out may hold infinities
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.estimate + (change[moved] @ self.influence[moved]).reshape(self.estimate.shape)
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
+        """With the weights as they are, and sources, not rows, as the independent units."""
         reach = self.critical_value(level)
         half = np.full(self.estimate.shape, np.inf) if np.isinf(reach) else reach * self.standard_error()
         return self.estimate - half, self.estimate + half
@@ -62,23 +82,9 @@ class Fit:
 
     def worst_shift(self, influence: Floats, share: float) -> tuple[float, Floats]:
         """The most that dropping this share of the sources lowers a weighted mean, and the weight dropped."""
-        if not 0 <= share < 1:
-            raise InputError(f"The share must be at least 0 and under 1, such as 0.1, not {share!r}.")
-        weight, trust = self.audit.weight, self.audit.trust
-        kept = np.flatnonzero(weight)
-        weight, trust, influence = weight[kept], trust[kept], influence[kept]
-        count = np.ceil(share * np.count_nonzero(self.audit.n_rows) - 1e-9)
-        shift, dropped = 0.0, np.zeros(len(self.audit))
-        if count >= trust.sum():
-            return np.inf, dropped
-        for _ in range(4):  # Dinkelbach's iteration for the largest ratio
-            gain = weight / trust * (influence + shift)
-            order = np.argsort(-gain)
-            part = np.empty(len(kept))
-            part[order] = np.clip((count - np.cumsum(trust[order])) / trust[order] + 1, 0, 1)
-            dropped[kept] = weight * part * (gain > 0)
-            shift = float(dropped[kept] @ influence / max(1 - dropped.sum(), 1e-300))
-        return max(shift, 0.0), dropped
+        weight = self.audit.weight
+        shift, parts = Allowance.of(self.audit, share).worst(weight * influence, weight)
+        return shift, weight * parts
 
     def _weighed_influence(self) -> Floats:
         return np.where(self.audit.weight[:, None] > 0, self.influence, 0.0)
@@ -87,3 +93,12 @@ class Fit:
         """Keeps squares of very large or small numbers in range."""
         largest = np.abs(self._weighed_influence()).max(axis=0)
         return np.where(largest > 0, largest, 1)
+
+
+def widened(interval: tuple[Floats, Floats], estimates: Iterable[Floats]) -> tuple[Floats, Floats]:
+    """The least interval that holds this one and the estimates. An entry of NaN could be anything."""
+    low, high = interval
+    for estimate in estimates:
+        low = np.minimum(low, np.where(np.isnan(estimate), -np.inf, estimate))
+        high = np.maximum(high, np.where(np.isnan(estimate), np.inf, estimate))
+    return low, high

@@ -27,7 +27,11 @@ class ShareFit(Fit):
         estimate, pooled = audit.weight @ shares, counts.table.sum(axis=0)
         return cls(estimate / estimate.sum(), pooled / pooled.sum(), audit, shares, counts)
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def refit(self, rows: Floats) -> Floats:
+        mass = rows @ self.influence
+        return mass / mass.sum()
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
         """Wilson's interval for each share, on the number of independent rows that the sources are worth."""
         p, reach, variance = self.estimate, self.critical_value(level), self.standard_error() ** 2
         if np.isinf(reach):

@@ -1,5 +1,6 @@
 """A logistic model's coefficients per unit of the user's columns, whatever scaling came before it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,21 @@ from tamis._estimators.labels.filtered import ClassifierFit
 
 
 def raw_coefficients(fit: ClassifierFit) -> Fit:
-    """A row for each class, or one for two, with the intercept last. Without intervals, no influence."""
+    """A row for each class, or one for two, with the intercept last. A plain `Fit` has no intervals."""
     *scalers, last = _steps(fit.model)
     only_scaled = all(isinstance(step, StandardScaler | MaxAbsScaler) for step in scalers)
     if not (isinstance(last, LogisticRegression) and only_scaled):
         raise InputError(
             "This classifier has no coefficients to show. Pass X=, rows to compare predictions on."
         )
-    ours, pooled, influence = _lines(fit.model), _lines(fit.pooled), None
+    ours, pooled = _lines(fit.model), _lines(fit.pooled)
     if len(fit.model.classes_) < len(fit.pooled.classes_):
         pooled = _for_classes(pooled, np.searchsorted(fit.pooled.classes_, fit.model.classes_))
-    if fit.coefficients is not None:
-        changes = fit.coefficients.influence.reshape(-1, ours.shape[1])
-        influence = _unscaled(changes, scalers).reshape(len(fit.audit), -1)
-    return Fit(ours, pooled, fit.audit, influence)
+    if fit.coefficients is None:
+        return Fit(ours, pooled, fit.audit, None)
+    changes = fit.coefficients.reading.T.reshape(-1, ours.shape[1])
+    reading = _unscaled(changes, scalers).reshape(-1, ours.size).T
+    return replace(fit.coefficients, estimate=ours, pooled=pooled, reading=reading)
 
 
 def _steps(model: Any) -> list[Any]:

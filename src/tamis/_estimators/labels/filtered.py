@@ -10,17 +10,12 @@ from sklearn.base import is_regressor
 from tamis._core.arrays import Floats, Labels
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
-from tamis._core.fit import Fit
 from tamis._core.rules import Rules
 from tamis._estimators.labels.filter import LabelFilter
 from tamis._estimators.labels.inputs import has_gaps
+from tamis._estimators.labels.logistic import MOST_COEFFICIENTS, LogisticFit
 from tamis._estimators.labels.table import Labelled
-from tamis._estimators.labels.training import (
-    MOST_COEFFICIENTS,
-    Training,
-    unless_gaps_are_refused,
-    weight_keyword,
-)
+from tamis._estimators.labels.training import Training, unless_gaps_are_refused, weight_keyword
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class ClassifierFit:
     model: Any
     pooled: Any
     filter: LabelFilter
-    coefficients: Fit | None  # of a logistic model, if they are few enough for intervals
+    coefficients: LogisticFit | None  # of a logistic model, if they are few enough for intervals
     is_coded: bool  # whether the classifiers were given codes in place of the labels
     takes_gaps: bool
     takes_frames: bool
@@ -59,7 +54,7 @@ class ClassifierFit:
         new = new if self.takes_gaps else new.complete()
         return self.filter.screen(new.X, new.rows_among(self.filter.classes), rules)
 
-    def _coefficients(self) -> Fit:
+    def _coefficients(self) -> LogisticFit:
         if self.coefficients is None:
             raise InputError(f"Intervals take at most {MOST_COEFFICIENTS} coefficients. Use fewer features.")
         return self.coefficients
@@ -97,5 +92,5 @@ def _fit(table: Labelled, rules: Rules, estimator: Any, names: Sequence[str]) ->
     kept = table.weights(trust if weight_keyword(estimator) else np.rint(trust))
     table.check_two_classes(kept)
     model = pooled if np.array_equal(kept, rows.multiplicity) else data.fit(estimator, kept)
-    coefficients = data.coefficients(model, pooled, found.audit, kept)
+    coefficients = LogisticFit.of(data, model, pooled, found.audit)
     return ClassifierFit(model, pooled, found, coefficients, is_coded, has_gaps(table.X), takes_frames)

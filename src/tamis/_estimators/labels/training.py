@@ -13,15 +13,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from tamis._core.arrays import Floats, Ints, Labels, dense
-from tamis._core.audit import Audit
-from tamis._core.fit import Fit
+from tamis._core.arrays import Floats, Ints, Labels
 from tamis._core.tables import Rows
 from tamis._estimators.labels.inputs import Gaps
-from tamis._methods.labelling.logistic import logistic_influence
 from tamis._methods.labelling.sampling import draw, fingerprints
-
-MOST_COEFFICIENTS = 200  # for intervals: the Hessian of more would take longer than the fit
 
 
 @dataclass(frozen=True)
@@ -44,26 +39,6 @@ class Training:
 
     def _drawn(self, weights: Floats) -> Ints:
         return np.sort(draw(fingerprints(Gaps.of(self.X).filled(self.X), self.rows), weights))
-
-    def coefficients(self, model: Any, pooled: Any, audit: Audit, weights: Floats) -> Fit | None:
-        """A logistic model's coefficients with each source's influence on them; None for any other model."""
-        final = _last_step(model)
-        if not is_plain_logistic(model) or final.coef_.size > MOST_COEFFICIENTS:
-            return None
-        taken = np.flatnonzero(weights)
-        X = self.given if len(taken) == len(weights) else _safe_indexing(self.given, taken)
-        if isinstance(model, Pipeline) and len(model) > 1:
-            X = model[:-1].transform(X)
-        k, d = final.coef_.shape
-        chances = final.predict_proba(X)[:, -k:]
-        residuals = (self.y[taken, None] == final.classes_[-k:]) - chances
-        design = np.column_stack([dense(X), np.full(len(taken), float(final.fit_intercept))])
-        penalty = np.r_[np.full(d, 1 / final.C), 0]
-        source = self.rows.source[taken]
-        influence = logistic_influence(
-            design, residuals, chances, weights[taken], penalty, source, len(audit)
-        )
-        return Fit(_with_intercept(final), _with_intercept(_last_step(pooled)), audit, influence)
 
 
 def weight_keyword(estimator: Any) -> str | None:
@@ -88,13 +63,9 @@ def unless_gaps_are_refused() -> Generator[None]:
 
 def is_plain_logistic(estimator: Any) -> bool:
     """Whether the coefficients have the usual sampling law: no class weights, and no L1 penalty."""
-    last = _last_step(estimator)
+    last = last_step(estimator)
     return type(last) is LogisticRegression and last.class_weight is None and not last.l1_ratio
 
 
-def _last_step(estimator: Any) -> Any:
+def last_step(estimator: Any) -> Any:
     return estimator[-1] if isinstance(estimator, Pipeline) else estimator
-
-
-def _with_intercept(model: Any) -> Floats:
-    return np.column_stack([model.coef_, model.intercept_])

@@ -34,8 +34,11 @@ class TopFit(Fit):
     shares: ShareFit  # of the items, then of all others together
     counts: Counts
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        low, high = self.shares.confidence_interval(level)
+    def refit(self, rows: Floats) -> Floats:
+        return self.shares.refit(rows)[: len(self.items)]
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
+        low, high = self.shares.sampling_interval(level)
         return low[: len(self.items)], high[: len(self.items)]
 
     def hidden_bias(self, share: float) -> float:

@@ -30,8 +30,11 @@ class GraphFit(Fit):
     adjacency: sparse.csr_array
     is_random: bool
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        low, high = super().confidence_interval(level)
+    def refit(self, rows: Floats) -> Floats:
+        return np.array(rows @ (self.adjacency @ rows) / (rows @ (rows.sum() - rows)))
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
+        low, high = super().sampling_interval(level)
         return low.clip(0, 1), high.clip(0, 1)
 
     def standard_error(self) -> Floats:

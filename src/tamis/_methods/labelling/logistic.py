@@ -1,37 +1,36 @@
-"""How far each source moves the coefficients of a logistic model."""
+"""The equations of a logistic model."""
+
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from tamis._core.arrays import Floats, Ints, ratio, row_blocks
+from tamis._core.arrays import Floats, ratio
 from tamis._core.cells import membership
+from tamis._core.equations import Equations, Terms
 from tamis._core.whitening import whitener
 
 
-def logistic_influence(
-    X: Floats,
-    residuals: Floats,
-    chances: Floats,
-    weights: Floats,
-    penalty: Floats,
-    source: Ints,
-    n_sources: int,
-) -> Floats:
-    """Sources by coefficients: one Newton step along each source's gradient, per unit of its weight.
+@dataclass(frozen=True)
+class Logistic(Equations):
+    """The target marks each row's class: one column for the second of two, else a column for each."""
 
-    ``X`` ends in the intercept's column, ``chances`` and ``residuals`` have a column for each row of
-    coefficients, ``weights`` are the rows' in the fit, and ``penalty`` is the curvature that the penalty adds
-    for each column.
-    """
-    k, d = chances.shape[1], X.shape[1]
-    hessian = np.zeros((k, d, k, d))
-    for a, b in zip(*np.triu_indices(k), strict=True):
-        curvature = weights * chances[:, a] * ((a == b) - chances[:, b])
-        blocks = ((X[rows].T * curvature[rows]) @ X[rows] for rows in row_blocks(*X.shape))
-        hessian[a, :, b] = hessian[b, :, a] = sum(blocks)
-    hessian = hessian.reshape(k * d, -1) + np.diag(np.tile(penalty, k))
-    sums = np.hstack([membership(source, n_sources, weights * r) @ X for r in residuals.T])
-    share = np.bincount(source, weights, n_sources)[:, None] / weights.sum()
-    white = whitener(hessian)
-    influence = (ratio(sums - share * sums.sum(axis=0), share) @ white @ white.T).reshape(-1, k, d)
-    # Adding one vector to every class changes no prediction; scikit-learn's coefficients sum to 0.
-    return (influence - influence.mean(axis=1, keepdims=True) * (k > 1)).reshape(-1, k * d)
+    most_steps: ClassVar[int] = 25
+
+    def terms(self, lines: Floats) -> Terms:
+        scores = self.inputs @ lines.T
+        is_binary = len(lines) == 1  # the first class then has a score of 0
+        top = scores.max(axis=1, keepdims=True, initial=0 if is_binary else -np.inf)
+        odds = np.exp(scores - top)
+        total = odds.sum(axis=1, keepdims=True) + (np.exp(-top) if is_binary else 0)
+        chances = odds / total
+        loss = (top + np.log(total))[:, 0] - np.einsum("nk,nk->n", self.target, scores)
+        return Terms(loss, self.target - chances, chances, chances)
+
+    def influence(self, rows: Floats) -> Floats:
+        """Sources by entries: one Newton step along each source's gradient, per unit of its weight."""
+        weights, terms = rows[self.source] * self.shares, self.terms(self.start)
+        adders = (membership(self.source, self.n_sources, weights * r) for r in terms.residuals.T)
+        sums, share = np.hstack([adder @ self.inputs for adder in adders]), rows[:, None] / rows.sum()
+        white = whitener(self.hessian(terms, weights))
+        return ratio(sums - share * sums.sum(axis=0), share) @ white @ (self.reading @ white).T

@@ -1,6 +1,6 @@
 """A density of a column of numbers, from sources of which some are bad."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Integral
@@ -15,11 +15,12 @@ from tamis._core.arrays import Floats, Mask, mostly_trusted, ratio
 from tamis._core.audit import Audit
 from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
-from tamis._core.fit import Fit
+from tamis._core.fit import Fit, widened
 from tamis._core.loop import sift
 from tamis._core.rules import Rules
 from tamis._core.share_fit import ShareFit
 from tamis._core.tables import Counts, Table
+from tamis._core.weightings import weightings
 from tamis._methods.intervals.bins import FINE_BINS, Fence, Spread, rows_for_edges
 from tamis._methods.intervals.finder import MOST_ENTRIES, binned_finder, column_mass, merged, runs
 from tamis._methods.numbers.faults import Faults, strays
@@ -40,16 +41,27 @@ class DensityFit(Fit):
     shares: ShareFit  # between the points of the grid
     edges: Floats  # of the bins that were filtered on, from fence to fence
     counts: Counts
+    recorded: Floats  # for those bins, as in `Density`
 
     def band(self, x: Any, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The confidence band for the cdf at any values: between grid points it follows the fitted cdf."""
+        """The confidence band for the cdf at any values."""
+        return widened(self.sampling_band(x, level), (law.cdf(x) for law in self.other_densities(level)))
+
+    def other_densities(self, level: float) -> Iterator[Density]:
+        """As `alternatives`, but whole: sources that are put back may lie where the grid has no points."""
+        for rows in weightings(self.audit, level):
+            law = self.density
+            yield _density(self.counts, self.edges, self.recorded, rows, rows > 0, law.degree, law.unit)
+
+    def sampling_band(self, x: Any, level: float) -> tuple[Floats, Floats]:
+        """Between grid points it follows the fitted cdf."""
         cdf, on_grid = self.density.cdf(x), self.density.cdf(self.grid)
-        low, high = (cdf + np.interp(cdf, on_grid, end - on_grid) for end in self.confidence_interval(level))
+        low, high = (cdf + np.interp(cdf, on_grid, end - on_grid) for end in self.sampling_interval(level))
         return np.clip(low, 0, cdf), np.clip(high, cdf, 1)
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
         """A band that holds the cdf at all points of the grid at once."""
-        low, high = super().confidence_interval(level)
+        low, high = super().sampling_interval(level)
         return low.clip(0, 1), high.clip(0, 1)
 
     def critical_value(self, level: float) -> float:
@@ -107,17 +119,19 @@ def robust_density(table: Table, rules: Rules, degree: int = DEGREE) -> DensityF
     fine = counts if fine_edges is edges else table.binned(fine_edges)
     grid, shares = _on_grid(fine, fine_edges, audit)
     estimate = np.cumsum(shares.estimate)[:-1]
+    recorded, fine_recorded = spread.recorded(edges), kept_spread.recorded(fine_edges)
     return DensityFit(
         estimate=estimate,
         pooled=np.cumsum(shares.pooled)[:-1],
         audit=_count_strays(audit, counts),
         influence=np.cumsum(shares.influence.toarray(), axis=1)[:, :-1] - estimate,
         grid=grid,
-        density=_density(fine, fine_edges, kept_spread, audit.weight, kept, int(degree), fence),
-        pooled_density=_density(counts, edges, spread, cells.n_rows, everyone, int(degree), fence),
+        density=_density(fine, fine_edges, fine_recorded, audit.weight, kept, int(degree), fence.unit),
+        pooled_density=_density(counts, edges, recorded, cells.n_rows, everyone, int(degree), fence.unit),
         shares=shares,
         edges=edges,
         counts=counts,
+        recorded=recorded,
     )
 
 
@@ -159,7 +173,7 @@ def _on_grid(counts: Counts, edges: Floats, audit: Audit) -> tuple[Floats, Share
 
 
 def _density(
-    counts: Counts, edges: Floats, spread: Spread, weights: Floats, kept: Mask, degree: int, fence: Fence
+    counts: Counts, edges: Floats, recorded: Floats, weights: Floats, kept: Mask, degree: int, unit: float
 ) -> Density:
     """Of the weighted sources, over the range of the kept ones."""
     occupied = np.flatnonzero(column_mass(counts, 1.0 * kept)[1:-1])
@@ -167,4 +181,4 @@ def _density(
     # Kish's effective number of rows, which decides how many pieces the data can pay for.
     n_rows = weights.sum() / ratio(weights**2, counts.cells.n_rows).sum()
     edges, mass = edges[first : stop + 1], column_mass(counts, weights)[1:-1][first:stop]
-    return Density(edges, n_rows * mass, spread.recorded(edges), degree, fence.unit)
+    return Density(edges, n_rows * mass, recorded[first:stop], degree, unit)

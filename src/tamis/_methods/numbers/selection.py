@@ -19,7 +19,7 @@ from tamis._core.share_fit import ShareFit
 from tamis._core.shares import Comparison, Shares
 from tamis._core.tables import Counts, Table
 from tamis._methods.intervals.bins import FINE_BINS
-from tamis._methods.intervals.finder import between_edges, binned_finder, name_union, sharpest
+from tamis._methods.intervals.finder import between_edges, binned_finder, column_mass, name_union, sharpest
 
 FINALISTS = 12  # the filter watches the 66 sets that tell the nearest candidates apart
 LOUDEST = 2  # sets tried per round; others come up as these are cleared
@@ -102,10 +102,13 @@ class SelectionFit(Fit):
         """The nearest candidate; the first, if several tie."""
         return int(np.argmin(self.estimate.round(12)))
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def refit(self, rows: Floats) -> Floats:
+        return self.candidates.distances(column_mass(self.counts, rows / rows.sum()))[0]
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
         """For all distances at once: none can be off by more than the share of some set is."""
         self.critical_value(level)
-        low, high = self.on_sets.confidence_interval(1 - (1 - level) / len(self.on_sets.estimate))
+        low, high = self.on_sets.sampling_interval(1 - (1 - level) / len(self.on_sets.estimate))
         half = np.max(high - low) / 2
         return (self.estimate - half).clip(0, 1), (self.estimate + half).clip(0, 1)
 

@@ -46,8 +46,12 @@ class CovarianceFit(Fit):
     moments: Moments  # its scatter has no entries if every cell is one row
     names: Names
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        low, high = zip(*(row.confidence_interval(level) for row in self._rows()), strict=True)
+    def refit(self, rows: Floats) -> Floats:
+        shares = self.moments.cells.share_out(rows / rows.sum())
+        return _pool(self.moments, shares, shares @ self.moments.means)
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
+        low, high = zip(*(row.sampling_interval(level) for row in self._rows()), strict=True)
         return np.array(low), np.array(high)
 
     def hidden_bias(self, share: float) -> Any:

@@ -10,9 +10,10 @@ from scipy.special import stdtrit
 from tamis._core.account import screen
 from tamis._core.arrays import Floats, ratio
 from tamis._core.audit import Audit, Verdict, inconclusive
+from tamis._core.equations import Equations
 from tamis._core.finding import Finder, Finding
-from tamis._core.fit import Fit
 from tamis._core.loop import sift
+from tamis._core.refitting import RegressionFit
 from tamis._core.rules import Rules
 from tamis._core.tables import Rows, Table
 from tamis._core.whitening import whitener
@@ -29,14 +30,28 @@ LONE = 1.5
 
 
 @dataclass(frozen=True)
-class LineFit(Fit):
+class LineFit(RegressionFit):
     """``estimate`` and ``pooled`` hold the coefficients, then the intercept."""
 
     rows: Rows
     basis: Basis
     names: Sequence[str]
+    line: Floats  # the estimate, in the basis
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def equations(self, rows: Floats) -> Equations:
+        design = self.basis.design(self.rows)
+        taken = np.flatnonzero(rows[design.source])
+        return Equations(
+            inputs=design.inputs[taken],
+            target=design.target[taken, None],
+            source=design.source[taken],
+            shares=self.rows.weights(np.ones(len(rows)))[taken],
+            n_sources=len(rows),
+            start=self.line[None],
+            reading=self.basis.change(np.eye(design.width)).T,
+        )
+
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
         """Widened for coefficients that rest on few sources, such as that of a rare indicator.
 
         Those sources' residuals understate their errors, and show nothing at all if there is only one.
@@ -93,7 +108,7 @@ def robust_line(
     line, influence = _weighted_line(design, audit.trust)
     pooled = design.least_squares(ratio(rows.cells.n_rows, rows.cells.capped)[design.source])
     estimate, pooled = basis.restore(line), basis.restore(pooled)
-    return LineFit(estimate, pooled, audit, basis.change(influence), rows, basis, names)
+    return LineFit(estimate, pooled, audit, basis.change(influence), rows, basis, names, line)
 
 
 def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str]) -> Finder:

@@ -51,6 +51,10 @@ class LinesFit:
         low, high = np.stack([line.confidence_interval(level) for line in self.lines], axis=1)
         return low, high
 
+    def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
+        low, high = np.stack([line.sampling_interval(level) for line in self.lines], axis=1)
+        return low, high
+
     def hidden_bias(self, share: float) -> Floats:
         """For each line, if this share of its own sources were bad."""
         return np.array([line.hidden_bias(share) for line in self.lines])
@@ -132,6 +136,14 @@ def _line(design: Design, basis: Basis, mixture: LineMixture, k: int, member: Fl
     gradients = part.gradients(residuals / surprise / part.sizes[part.source].clip(min=1))
     influence = basis.change(gradients @ (white @ white.T).astype(gradients.dtype))
     weight = trust * part.sizes / (trust @ part.sizes)
-    among = replace(audit, source=audit.source[own], n_rows=audit.n_rows[own], trust=trust, weight=weight)
+    among = replace(
+        audit,
+        source=audit.source[own],
+        n_rows=audit.n_rows[own],
+        excluded=audit.excluded[own],
+        trust=trust,
+        weight=weight,
+        doubt=np.zeros_like(trust),  # a source that follows another line, or none, has no place on this one
+    )
     estimate = basis.restore(mixture.lines[k])
-    return Fit(estimate, estimate, among, influence)
+    return Fit(estimate, None, among, influence)
