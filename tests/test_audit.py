@@ -1,7 +1,7 @@
 """What makes an answer defensible: verdicts, overrides, strata, intervals, hidden bias and screening."""
 
 import re
-from dataclasses import FrozenInstanceError
+from dataclasses import FrozenInstanceError, replace
 
 import numpy as np
 import pytest
@@ -83,6 +83,22 @@ def test_the_audit_is_frozen_and_converts():
     with pytest.raises(ValueError, match="read-only"):
         audit.trust[0] = 0
     assert audit.to_pandas()["flagged"].sum() == audit.to_polars()["flagged"].sum() == 3
+
+
+def test_row_masks_go_by_trust_and_keep_a_split_and_sources_without_rows():
+    audit = replace(
+        fit(camps((6, P)), exclude=[5]).audit_,
+        trust=np.array([1, 0.5, 0.49, 0, 0, 0]),
+        contested=np.arange(6) == 3,
+        n_rows=np.array([300, 300, 300, 300, 0, 300]),
+    )
+    assert audit.row_mask(range(7)).tolist() == [True, True, False, True, True, False, True]
+
+
+def test_a_looser_alpha_flags_more_often():
+    tables = [camps((30, P), (1, [0.39, 0.3, 0.31]), seed=seed) for seed in range(60)]
+    strict, loose = (np.mean([fit(t, alpha=a).audit_.flagged[-1] for t in tables]) for a in (1e-4, 0.3))
+    assert loose > strict + 0.2
 
 
 def test_row_masks_and_weights_rebuild_the_estimate():

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import re
 import select
@@ -76,6 +77,43 @@ def test_audit_has_no_formulas_and_cleaned_has_the_rows_as_they_were(words, tmp_
     assert audit["s0"]["excluded"] == "True"
     assert '"x;=1"' in (tmp_path / "audit.csv").read_text("utf-8")
     assert read_csv(tmp_path / "cleaned.csv") == [["site", "v"], *map(list, ROWS[30:900])]
+
+
+def test_alpha_is_recorded_and_p_values_follow_the_older_columns(words, tmp_path, capsys):
+    assert main([*words, "--alpha", "0.05", "--json", "--audit", "audit.csv"]) == 0
+    answer, (header, *rows) = json.loads(capsys.readouterr().out), read_csv(tmp_path / "audit.csv")
+    assert answer["settings"]["alpha"] == 0.05
+    assert " ".join(header) == "source n_rows trust weight score flagged reason trusted excluded p_value"
+    assert [float(row[-1]) for row in rows] == [source["p_value"] for source in answer["sources"]]
+    assert main(words) == 0
+    assert re.search(r"Score +p +Reason", capsys.readouterr().out)
+    assert [main([*words, "--alpha", wrong]) for wrong in ("0", "1", "nan")] == [2, 2, 2]
+    assert capsys.readouterr().err.count("alpha") == 3
+
+
+def cleaned_sites(words, tmp_path, answers):
+    """Of a table with these answers from each site."""
+    rows = [(f"s{site}", answer) for site, own in enumerate(answers) for answer in own]
+    with (tmp_path / "in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("site", "v"), *rows])
+    assert main([*words, "--cleaned", "cleaned.csv", "--audit", "audit.csv"]) == 0
+    return {site for site, _ in read_csv(tmp_path / "cleaned.csv")[1:]}
+
+
+def test_cleaned_lacks_a_bloc_that_is_too_small_to_name_but_keeps_blank_rows(words, tmp_path, capsys):
+    honest = [["xy"[(7 * site >> row) & 1] for row in range(10)] for site in range(300, 500)]
+    kept = cleaned_sites(words, tmp_path, [[""], *["x" * 10] * 100, *honest])
+    audit = {row[0]: row for row in read_csv(tmp_path / "audit.csv")[1:]}
+    gone = set(audit) - kept
+    assert gone >= {f"s{site}" for site in range(1, 101)}
+    assert "s0" in kept
+    assert sum(audit[site][5] == "True" for site in gone) < len(gone)
+    assert re.search(rf"% removed, from \d+ of 301 sources: {len(gone)} lost over", capsys.readouterr().out)
+
+
+def test_cleaned_keeps_both_camps_of_a_split_and_says_so(words, tmp_path, capsys):
+    assert len(cleaned_sites(words, tmp_path, ["x" * 80 + "y" * 20] * 50 + ["x" * 20 + "y" * 80] * 48)) == 98
+    assert "without 0 sources; both camps of the split are kept" in capsys.readouterr().out
 
 
 @posix

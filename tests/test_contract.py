@@ -178,8 +178,18 @@ def test_the_table_has_every_estimator():
 
 @every_case
 def test_settings_have_the_same_names_and_defaults(case):
-    shared = {"max_bad_share": 0.5, "heterogeneity": "auto", "trusted": None, "exclude": None}
+    shared = {"max_bad_share": 0.5, "heterogeneity": "auto", "trusted": None, "exclude": None, "alpha": 0.01}
     assert shared.items() <= case.model.get_params().items()
+
+
+@every_case
+def test_alpha_is_checked_and_the_audit_has_p_values(case):
+    for wrong in (0, 1, 5, np.nan, "0.05", None):
+        with pytest.raises(tamis.InputError, match="alpha must lie strictly between 0 and 1"):
+            case.fit(alpha=wrong)
+    table = fitted(case).audit_.to_pandas()
+    assert table.p_value.between(0, 1).all()
+    assert (table.p_value[table.flagged] <= 0.01).all()
 
 
 @every_case

@@ -129,3 +129,13 @@ def test_a_round_in_which_most_clients_sent_the_same_model():
     arrays, _ = strategy.aggregate_train(1, replies)
     assert arrays["w"].numpy() == pytest.approx(GOOD[0])
     assert not any("inf" in reason for reason in strategy.audit_.reason)
+
+
+def test_alpha_is_checked_at_once_and_every_node_has_a_p_value():
+    with pytest.raises(ValueError, match="alpha must lie"):
+        FedTamis(alpha=1)
+    strategy = FedTamis(alpha=0.05)
+    strategy.aggregate_train(1, [*honest(), FAULTS["not finite"]])
+    *others, malformed = strategy.audit_.to_dict()["p_value"]
+    assert malformed == 0
+    assert min(others) > 0.05 / 12

@@ -222,7 +222,7 @@ def test_in_a_browser_the_page_fits_loads_nothing_and_shows_names_as_text(browse
     assert events == [path.as_uri()]
     assert page.locator("script, img").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert page.locator("h1").inner_text() == "14 of 46 sources stand apart and are left out."
+    assert page.locator("h1").inner_text() == "30.4% of all trust is removed, from 14 of 46 sources."
     assert page.title().startswith(HOSTILE[1])
     assert {*HOSTILE[:3], r"\x1b\x00", "数据"} <= set(page.locator(".flagged td").all_text_contents())
     assert {"$\\frac{$", "数据"} <= set(page.locator("svg text").all_text_contents())

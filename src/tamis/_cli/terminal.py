@@ -12,7 +12,7 @@ from tamis._answers.figures import numbers_to_within
 from tamis._answers.records import Curves, Entries
 from tamis._cli.options import Outputs
 from tamis._core.audit import Verdict
-from tamis._core.text import counted, visible
+from tamis._core.text import visible
 from tamis.report import estimates, sources
 from tamis.report.sections import Grid, Section
 from tamis.report.summary import Summary
@@ -50,6 +50,7 @@ def _parts(summary: Summary, outputs: Outputs) -> Iterator[RenderableType]:
     yield _facts(
         {
             "Verdict": Text.assemble(verdict, visible(audit.note)),
+            "Trust": _text(sources.trust_account(audit)),
             "Hidden bias": _text(estimates.hidden_bias(summary)),
         }
     )
@@ -64,7 +65,7 @@ def _parts(summary: Summary, outputs: Outputs) -> Iterator[RenderableType]:
     facts = sources.input_facts(summary.input)
     facts |= {option.strip("-").title(): str(path) for option, path in outputs.files().items()}
     if outputs.cleaned:
-        facts["Cleaned"] += f", without {counted(int((audit.flagged | audit.excluded).sum()), 'source')}"
+        facts["Cleaned"] += f", {sources.cleaning(audit)}"
     yield _facts({name: _text(fact) for name, fact in facts.items()})
 
 

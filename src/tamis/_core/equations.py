@@ -13,6 +13,7 @@ from tamis._core.whitening import whitener
 
 SETTLED = 0.05  # of a standard error: after so small a step, the next would be about its square
 MOST_HALVINGS = 30
+ROW_WORK = 500  # what a row costs besides its part of the Hessian, in multiplications
 LOST = 1e-6  # an entry with more of its standard error along a direction that has no data is undetermined
 
 
@@ -45,6 +46,11 @@ class Equations:
     start: Floats  # the estimate's own coefficients: fitted values by inputs
     reading: Floats  # from a change in those, flattened, to the change in each entry of the estimate
     penalty: Floats | float = 0.0  # the curvature that a ridge penalty adds for each input
+
+    @property
+    def work(self) -> int:
+        """About how many multiplications it takes to solve them."""
+        return len(self.inputs) * (self.start.size**2 + ROW_WORK) * min(self.most_steps, 3)
 
     def terms(self, lines: Floats) -> Terms:
         residuals = self.target - self.inputs @ lines.T

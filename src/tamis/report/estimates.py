@@ -6,7 +6,9 @@ import numpy as np
 
 from tamis._answers.figures import number, numbers_to_within
 from tamis._answers.records import Lines
-from tamis._core.text import some, visible
+from tamis._core.arrays import Floats
+from tamis._core.text import counted, some, visible
+from tamis._core.weightings import capped, in_doubt
 from tamis.report.sections import Grid, Section, left_out
 from tamis.report.summary import Summary
 
@@ -33,7 +35,7 @@ def estimate_section(summary: Summary, most: int) -> Section:
         "<>>>>"[: len(present)],
     )
     notes = left_out(len(answer.names), len(shown), "entries", "--json")
-    return Section("Estimate", grid, [*notes, *answer.remarks])
+    return Section("Estimate", grid, [*notes, *answer.remarks, *_widening(summary)])
 
 
 def effect(summary: Summary) -> str:
@@ -62,13 +64,32 @@ def hidden_bias(summary: Summary) -> str:
     share = f"{100 * summary.hidden_share:g}% of {whose} sources"
     opening = f"If {share} were bad and went unnoticed, they could have moved"
     if not np.isfinite(bound).all():
-        return f"{opening} the estimate by any amount, since too few others would remain."
+        free = [name for name, end in zip(answer.names, _largest(bound), strict=False) if np.isinf(end)]
+        what = some([f"“{name}”" for name in free]) if np.isfinite(_largest(bound)).any() else "the estimate"
+        return f"{opening} {what} by any amount, since too few others would remain to settle it."
     if not bound.ndim:
         what = "the share of any group of values" if answer.estimate.size > 1 else "the estimate"
         return f"{opening} {what} by up to {number(100 * float(bound))} percentage points."
-    pairs = zip(answer.names[:MOST_SPELT_OUT], np.atleast_2d(bound).max(axis=0), strict=False)
+    pairs = zip(answer.names[:MOST_SPELT_OUT], _largest(bound), strict=False)
     amounts = ", ".join(f"“{visible(name, 60)}” by up to {number(amount)}" for name, amount in pairs)
     return f"{opening} {amounts}{', and so on' * (len(answer.names) > MOST_SPELT_OUT)}."
+
+
+def _largest(bound: Floats) -> Floats:
+    """Per name, over all lines."""
+    return np.atleast_2d(bound).max(axis=0)
+
+
+def _widening(summary: Summary) -> list[str]:
+    if not summary.is_widened:
+        return []
+    audit = summary.answer.audit
+    doubtful, ways = in_doubt(audit, summary.level) & (not isinstance(summary.answer, Lines)), []
+    if doubtful.any():
+        ways.append(f"{counted(int(doubtful.sum()), 'doubtful source')} put back")
+    if (capped(audit) < audit.n_rows)[doubtful | (audit.trust > 0)].any():
+        ways.append("the size cap lifted")
+    return [f"Intervals are widened to cover the estimate with {' or '.join(ways)}."] if ways else []
 
 
 def _span(write: Callable[[float], str], low: float, high: float) -> str:
@@ -82,11 +103,10 @@ def _lines(summary: Summary, answer: Lines) -> Section:
     terms = [*range(min(n - 1, MOST_TERMS - 1)), n - 1]
     writers = [numbers_to_within(error) for error in answer.errors(summary.interval)]
     low, high = summary.interval or (answer.estimate, answer.estimate)
+    margins = np.maximum(high - answer.estimate, answer.estimate - low)
 
     def row(i: int) -> list[str]:
-        cells = [
-            f"{writers[j](answer.estimate[i, j])} ± {writers[j]((high[i, j] - low[i, j]) / 2)}" for j in terms
-        ]
+        cells = [f"{writers[j](answer.estimate[i, j])} ± {writers[j](margins[i, j])}" for j in terms]
         return [str(i + 1), f"{answer.shares[i]:.1%}", *cells, number(answer.scales[i])]
 
     header = ["Line", "Sources", *(visible(answer.names[j], 40) for j in terms), "Noise"]
@@ -97,5 +117,6 @@ def _lines(summary: Summary, answer: Lines) -> Section:
     notes = [
         f"The margins are {100 * summary.level:g}% intervals.",
         *left_out(n, len(terms), "terms", "--json"),
+        *_widening(summary),
     ]
     return Section("Estimate", Grid(header, rows, "<" + ">" * (len(header) - 1)), notes)

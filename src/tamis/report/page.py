@@ -39,6 +39,7 @@ def render(summary: Summary) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    removed, losers = sources.trust_removed(audit)
     return environment.get_template("page.html").render(
         number=number,
         summary=summary,
@@ -47,7 +48,8 @@ def render(summary: Summary) -> str:
         headline=sources.headline(answer),
         effect=" ".join([estimates.effect(summary), *sources.size_cap(audit)]),
         hidden_bias=estimates.hidden_bias(summary),
-        flagged_rows=audit.n_rows[audit.flagged].sum() / audit.n_rows.sum(),
+        removed=removed,
+        losers=losers,
         estimate=estimates.estimate_section(summary, MOST_ENTRIES),
         estimate_picture=_svg(lambda ax: plot.estimate(answer, ax, level=summary.level), _height(summary)),
         funnel_picture=_svg(lambda ax: plot.funnel(audit, ax)),

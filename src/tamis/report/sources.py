@@ -18,7 +18,7 @@ NOTABLE_CAP = 0.02  # of all the weight
 def headline(answer: Answer) -> str:
     """The verdict in one sentence."""
     audit = answer.audit
-    flagged, total = int(audit.flagged.sum()), counted(len(audit), "source")
+    total, (removed, losers) = counted(len(audit), "source"), trust_removed(audit)
     match audit.verdict:
         case Verdict.SPLIT:
             return "The sources fall into two camps, too close in size to call."
@@ -27,14 +27,32 @@ def headline(answer: Answer) -> str:
         case _ if isinstance(answer, Lines):
             lines = "one line" if len(answer.shares) == 1 else f"one of {len(answer.shares)} lines"
             return f"{np.count_nonzero(answer.assignment >= 0):,} of {total} follow {lines}."
-        case _ if flagged == 1:
-            return f"One of {total} stands apart and is left out."
-        case _ if flagged:
-            return f"{flagged:,} of {total} stand apart and are left out."
-        case Verdict.FILTERED:
-            return f"Some of the {total} count for less, but none is flagged."
+        case _ if losers:
+            return f"{removed} of all trust is removed, from {losers:,} of {total}."
         case _:
             return f"None of the {total} stands apart."
+
+
+def trust_removed(audit: Audit) -> tuple[str, int]:
+    """The share of all trust that the filter took, and from how many sources. Exclusions are the user's."""
+    lost = 1 - audit.trust[audit.judged]
+    return "<0.1%" if 0 < lost.mean() < 0.001 else f"{lost.mean():.1%}", int(np.count_nonzero(lost))
+
+
+def trust_account(audit: Audit) -> str:
+    """What was removed, which can be far more than what was flagged."""
+    removed, losers = trust_removed(audit)
+    if not losers:
+        return "None removed."
+    most, flagged = np.count_nonzero(audit.judged & (audit.trust < 0.5)), audit.flagged.sum()
+    whose = f"{losers:,} of {counted(len(audit), 'source')}"
+    return f"{removed} removed, from {whose}: {most:,} lost over half, {flagged:,} flagged."
+
+
+def cleaning(audit: Audit) -> str:
+    """What a cleaned file lacks."""
+    both = "; both camps of the split are kept" if audit.contested.any() else ""
+    return f"without {counted(int(audit.left_out.sum()), 'source')}{both}"
 
 
 def size_cap(audit: Audit) -> list[str]:
@@ -52,21 +70,20 @@ def size_cap(audit: Audit) -> list[str]:
 def flagged_section(audit: Audit, most: int) -> Section:
     flagged = np.flatnonzero(audit.flagged)
     shown = flagged[np.argsort(-audit.score[flagged], kind="stable")[:most]]
-    rows = [
-        [str(audit.source[i]), f"{audit.n_rows[i]:,}", _score(audit.score[i]), audit.reason[i]] for i in shown
-    ]
+    figures = ([f"{audit.n_rows[i]:,}", _score(audit.score[i]), _p_value(audit.p_value[i])] for i in shown)
+    rows = [[str(audit.source[i]), *own, audit.reason[i]] for i, own in zip(shown, figures, strict=True)]
     notes = left_out(len(flagged), len(shown), "flagged sources", "the audit")
     if not rows:
         notes.append("No source is flagged.")
-    doubted = (audit.trust < 0.5) & (audit.n_rows > 0) & ~audit.flagged & ~audit.excluded
     for members, label in [
-        (doubted, "Weighed down, on evidence too weak for a flag"),
+        (audit.left_out & ~audit.flagged & ~audit.excluded, "Weighed down, on evidence too weak for a flag"),
+        (audit.contested, "In the smaller camp of the split"),
         (audit.trusted, "Trusted by the user"),
         (audit.excluded, "Excluded by the user"),
     ]:
         if members.any():
             notes.append(f"{label}: {some(audit.source[members].tolist())}.")
-    grid = Grid(["Source", "Rows", "Score", "Reason"], rows, "<>><") if rows else None
+    grid = Grid(["Source", "Rows", "Score", "p", "Reason"], rows, "<>>><") if rows else None
     return Section("Flagged sources", grid, notes)
 
 
@@ -131,3 +148,9 @@ def _setting(value: Any) -> str:
 
 def _score(score: float) -> str:
     return f"{score:.1f}" if score < 1000 else ">999"
+
+
+def _p_value(p: float) -> str:
+    if p < 1e-9:
+        return "<1e-9"
+    return f"{p:.2g}" if p >= 0.001 else f"{p:.0e}".replace("e-0", "e-")

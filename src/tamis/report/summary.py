@@ -11,6 +11,7 @@ import numpy as np
 from tamis import __version__
 from tamis._answers.records import Answer, Lines
 from tamis._core.arrays import Floats
+from tamis._core.weightings import weightings
 from tamis._methods.drill.trials import Drill
 
 
@@ -28,6 +29,14 @@ class Summary:
     @cached_property
     def interval(self) -> tuple[Floats, Floats] | None:
         return self.answer.interval(self.level) if self.answer.interval else None
+
+    @cached_property
+    def is_widened(self) -> bool:
+        """Whether doubt or the cap on size took any interval beyond what sampling alone gives."""
+        narrow = self.answer.sampling_interval
+        if not (self.interval and narrow) or next(weightings(self.answer.audit, self.level), None) is None:
+            return False
+        return not np.allclose(self.interval, narrow(self.level), rtol=1e-9, atol=0)
 
     @cached_property
     def hidden_bias(self) -> Floats | None:
