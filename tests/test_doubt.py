@@ -133,6 +133,14 @@ def test_the_cap_is_lifted_among_the_sources_that_are_not_excluded():
     assert model.confidence_interval(0.5)[1] == pytest.approx(plain)
 
 
+def test_the_interval_holds_the_plain_mean_however_it_is_summed():
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(21), [*[5] * 20, 5000])
+    values = rng.normal(size=(len(sources), 30)) + 3 * (sources == 20)[:, None]
+    for columns in (values, values - values.mean(axis=0)):
+        model = tamis.RobustMean(max_bad_share=0).fit(columns, sources=sources)
+        assert holds(model.confidence_interval(0.5), columns.mean(axis=0))
+
+
 def test_a_pipeline_is_refitted_behind_its_steps_and_shown_in_raw_units():
     counts = np.where(SOURCES == 0, 1000, 1)
     model = logistic(StandardScaler()).set_params(max_bad_share=0)

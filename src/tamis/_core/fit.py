@@ -14,6 +14,7 @@ from tamis._core.errors import InputError
 from tamis._core.weightings import counts_every_row, weightings
 
 MOST_UNCERTAIN = 0.8  # bounds the widening for uncertain trust, whose expansion fails as it nears 1
+ROUNDING = 1e-12  # relative, in a sum over many rows
 
 
 @dataclass(frozen=True)
@@ -96,9 +97,16 @@ class Fit:
 
 
 def widened(interval: tuple[Floats, Floats], estimates: Iterable[Floats]) -> tuple[Floats, Floats]:
-    """The least interval that holds this one and the estimates. An entry of NaN could be anything."""
+    """The least interval that holds this one and the estimates. An entry of NaN could be anything.
+
+    An end that moves goes a hair farther, to hold the same estimate when it is summed in another order.
+    """
     low, high = interval
-    for estimate in estimates:
-        low = np.minimum(low, np.where(np.isnan(estimate), -np.inf, estimate))
-        high = np.maximum(high, np.where(np.isnan(estimate), np.inf, estimate))
+    with np.errstate(over="ignore", invalid="ignore"):
+        width = np.nan_to_num(high - low, posinf=0)
+        for estimate in estimates:
+            hair = ROUNDING * np.nan_to_num(np.abs(estimate) + width, posinf=0)
+            below, above = (np.where(np.isnan(estimate), end, estimate) for end in (-np.inf, np.inf))
+            low = np.minimum(low, below - hair * (below < interval[0] - hair))
+            high = np.maximum(high, above + hair * (above > interval[1] + hair))
     return low, high

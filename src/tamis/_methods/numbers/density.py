@@ -45,7 +45,8 @@ class DensityFit(Fit):
 
     def band(self, x: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """The confidence band for the cdf at any values."""
-        return widened(self.sampling_band(x, level), (law.cdf(x) for law in self.other_densities(level)))
+        low, high = widened(self.sampling_band(x, level), (law.cdf(x) for law in self.other_densities(level)))
+        return low.clip(0, 1), high.clip(0, 1)
 
     def other_densities(self, level: float) -> Iterator[Density]:
         """As `alternatives`, but whole: sources that are put back may lie where the grid has no points."""
