@@ -11,6 +11,7 @@ import numpy as np
 from tamis import __version__
 from tamis._answers.records import Answer, Lines
 from tamis._core.arrays import Floats
+from tamis._core.weightings import weightings
 from tamis._methods.drill.trials import Drill
 
 
@@ -30,6 +31,14 @@ class Summary:
         return self.answer.interval(self.level) if self.answer.interval else None
 
     @cached_property
+    def is_widened(self) -> bool:
+        """Whether doubt or the cap on size took any interval beyond what sampling alone gives."""
+        narrow = self.answer.sampling_interval
+        if not (self.interval and narrow) or next(weightings(self.answer.audit, self.level), None) is None:
+            return False
+        return not np.allclose(self.interval, narrow(self.level), rtol=1e-9, atol=0)
+
+    @cached_property
     def hidden_bias(self) -> Floats | None:
         """One number, which is a share, or else one for each entry in its own unit."""
         return np.asarray(self.answer.hidden_bias(self.hidden_share)) if self.answer.hidden_bias else None
@@ -41,7 +50,8 @@ class Summary:
         columns |= {"trusted": audit.trusted.tolist(), "excluded": audit.excluded.tolist()}
         if isinstance(self.answer, Lines):
             columns["line"] = [line + 1 if line >= 0 else None for line in self.answer.assignment.tolist()]
-        return columns
+        del columns["p_value"]  # it goes last, since programs may read the audit file's columns by place
+        return columns | {"p_value": _strict(audit.p_value)}
 
     def to_json(self) -> str:
         """Strict JSON in ASCII, so that no name can act on a terminal. An unbounded number is null."""
