@@ -58,8 +58,8 @@ def public(question, values, sources, rng):
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
         yield case(changed, bad, weight=0.3)
         return
-    for _ in range(2 if question.startswith("Mean") else 1):
-        yield case(*shifted(values, sources, rng), weight=1 if question.startswith("Mean") else 0.5)
+    for _ in range(4 if question == "Mean of one column" else 2 if question.startswith("Mean") else 1):
+        yield case(*shifted(values, sources, rng), weight=0.5 if question != "Mean of one column" else 1)
     if question == "Mean of two to four":  # and with each row as a source
         rows = values[rng.permutation(len(values))[: rng.choice([50, 200, 1000])]]
         yield case(rows, np.zeros(len(rows), bool), None)
@@ -67,7 +67,7 @@ def public(question, values, sources, rng):
 
 
 def chosen(m, rng):
-    return rng.permutation(m) < max(round(rng.choice([0, 0.1, 0.2, 0.2, 0.35]) * m), 1)
+    return rng.permutation(m) < max(round(rng.choice([0, 0.1, 0.2, 0.2, 0.35, 0.35]) * m), 1)
 
 
 def shifted(values, sources, rng):
@@ -75,8 +75,8 @@ def shifted(values, sources, rng):
     m, values = sources.max() + 1, values.astype(float)
     bad, column = chosen(m, rng), rng.integers(values.shape[1])
     distance = rng.choice([5, 5, 8]) * rng.choice([-1, 1])
-    if rng.random() < 0.3 or bad.sum() == 1:
-        distance = rng.uniform(4, 12, m) * rng.choice([-1, 1], m if rng.random() < 0.5 else 1)
+    if rng.random() < 0.25:
+        distance = rng.uniform(4, 10, m) * rng.choice([-1, 1], m if rng.random() < 0.2 else 1)
     values[:, column] += (bad * distance * pd.Series(values[:, column]).groupby(sources).mean().std())[sources]
     return values, bad
 
@@ -102,14 +102,21 @@ def simulated(rng):
     yield of_levels(rng.uniform(4, 7) * bad, 1, bad)
     yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad)
     yield of_levels(law(size=m), draw(0.05, 0.3, 1), np.zeros(m, bool))
+    yield of_levels(rng.lognormal(0, draw(0.5, 1), m), 0.1, np.zeros(m, bool))
+    bad = chosen(draw(30, 300), rng)
+    yield of_levels(rng.normal(size=len(bad)) + bad * draw(15, 100) * draw(rng.random, rng.exponential)(size=len(bad)), draw(0.2, 3), bad)
     attack = {"bad_share": draw(0.1, 0.2, 0.3, 0.4), "random_state": rng}
     shape = {"n_sources": draw(100, 300, 1000), "truth": draw(2, 5, 20, 50), "n_rows": draw(20, 200)}
-    kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"})
+    kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
     yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2.5, 6)), 2)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
-    shape = {"n_sources": draw(100, 500, 3000), "n_features": draw(3, 10, 20)}
-    yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, stretch=draw(1, 10), strength=rng.uniform(3, 7)))
+    shape = {"n_sources": draw(100, 500, 2000), "n_features": draw(3, 3, 10, 30)}
+    kind = {"attack": draw("shift", "shift", "tight", "blocs", "both sides"), "stretch": draw(1, 10)}
+    yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, **kind, strength=rng.uniform(3, 10)))
     tails = draw("normal", "student", "lognormal")
     yield of(tamis.RobustMean, simulate.vectors(**shape, tails=tails, random_state=rng))
     shape = {"n_sources": draw(50, 200, 600), "n_features": draw(1, 3, 10), "tail": draw(None, 3)}
     yield of(tamis.RobustRegressor, simulate.lines(**shape, **attack, strength=rng.uniform(2.5, 6)))
+    shape = {"n_sources": draw(40, 100), "n_rows": draw(30, 200), "variation": draw(0, 0, 1)}
+    kind = {"attack": draw("shift", "spike", "stretch", "tail"), "strength": rng.uniform(4, 14)}
+    yield of(tamis.RobustDensity, simulate.numbers(**shape, **attack, **kind))

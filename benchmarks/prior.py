@@ -19,7 +19,12 @@ from benchmarks.cases import cases
 from tamis._core import model, prior
 from tamis._core.honest import tempering
 
-RIDGE = 2e-4  # keeps the curves gentle, so that trust moves smoothly with the data
+CAUTION = 0.05
+RIDGE = 3e-5  # keeps the curves gentle, so that trust moves smoothly with the data
+# What reason requires of a weight, whatever the cases: far enough is always bad, and skew is never a bonus.
+LIMITS = {"separation": (3, np.inf), "clarity": (0, np.inf), "pursued": (-np.inf, 0)} | dict.fromkeys(
+    [name for name in prior.PLAUSIBILITY if "skew" in name] + ["tightness", "among", "searched"], (-np.inf, 0)
+)
 NAMES = [*prior.PLAUSIBILITY], [*prior.BADNESS]
 
 
@@ -49,7 +54,7 @@ def _summary(fits, sample, finding, bad):
         mass = outliers.sum(axis=1, keepdims=True)
         logs = np.sum(outliers * np.minimum(fits.outlier["separation"], 4), axis=1, keepdims=True)
         removed += [fits.side * np.sum(fits.parts[1] * share, axis=1, keepdims=True), mass, logs / (mass + 1e-12)]
-    fixed = tempering(sample.size) * fits.evidence + log_ndtr(fits.lead)
+    fixed = tempering(sample.size) * fits.evidence + log_ndtr(model.VETO * fits.lead)
     terms = [fits.plausibility[name] * ones for name in NAMES[0]]
     terms += [fits.cluster.get(name, 0) * ones for name in NAMES[1]]
     table = np.hstack([fixed - fixed.max(), *removed, *terms])[: model.FINALISTS]
@@ -64,34 +69,55 @@ class Objective:
         keys = [(i, size) for i, (*_, looks) in enumerate(records) for size, _ in looks]
         self.rounds = np.flatnonzero([a != b for a, b in zip(keys, [None, *keys], strict=False)])
         self.case = np.array([case for case, _ in keys])[self.rounds]
+        self.round = np.searchsorted(self.rounds, np.arange(len(keys)), side="right") - 1
         self.harm, self.miss = np.array([weights for *weights, _ in records]).T
         table = np.array([look for *_, looks in records for _, look in looks])
         self.fixed, *self.removed = np.ascontiguousarray(np.moveaxis(table[..., :7], -1, 0))
         self.plausibility, self.badness = map(np.ascontiguousarray, np.split(table[..., 7:], [len(NAMES[0])], axis=-1))
 
     def __call__(self, weights):
+        """The loss and its gradient."""
         first, second = np.split(weights.astype(np.float32), [len(NAMES[0])])
-        named = dict(zip(NAMES[1], second, strict=True))
-        chances, apart = softmax(self.fixed + self.plausibility @ first, axis=1), expit(self.badness @ second)
-        shared = named["outlier"] + self.badness @ (second * np.isin(NAMES[1], model.SHARED))
-        lost = []
-        for cluster, outliers, separation in (self.removed[:3], self.removed[3:]):
-            by_fit = apart * cluster + expit(shared + named["separation"] * separation) * outliers
+        shared, (outlier, separation) = np.isin(NAMES[1], model.SHARED), map(NAMES[1].index, ["outlier", "separation"])
+        chances = softmax(self.fixed + self.plausibility @ first, axis=1)
+        odds, base = self.badness @ second, second[outlier] + self.badness @ (second * shared)
+        loss, slopes = self.miss.sum(), np.zeros((4, *chances.shape), np.float32)
+        for (cluster, outliers, logs), costs, caution in [(self.removed[:3], self.harm, CAUTION), (self.removed[3:], -self.miss, 0)]:
+            (apart, apart_slope), (out, out_slope) = (_cost(x, caution) for x in (odds, base + second[separation] * logs))
+            by_fit = apart * cluster + out * outliers
             by_look = np.sum(chances * by_fit, axis=1, dtype=float)
             # Looks within a round see the same sources, so the one that removes most counts.
             by_round = np.maximum.reduceat(by_look, self.rounds)
-            lost.append(np.minimum(np.bincount(self.case, by_round, len(self.harm)), 1))
-        return (self.harm @ lost[0] + self.miss @ (1 - lost[1])) / self.miss.sum() + RIDGE * weights @ weights / 10
+            lost = np.bincount(self.case, by_round, len(costs))
+            loss += costs @ np.minimum(lost, 1)
+            pull = ((costs * (lost < 1))[self.case][self.round] * (by_look == by_round[self.round]))[:, None] * chances
+            slopes += pull * [by_fit - by_look[:, None], apart_slope * cluster, out_slope * outliers, out_slope * outliers * logs]
+        plausibility, badness = np.tensordot(slopes[0], self.plausibility), np.tensordot(slopes[1], self.badness)
+        badness += shared * np.tensordot(slopes[2], self.badness)
+        badness[[outlier, separation]] += slopes[2:].sum(axis=(1, 2))
+        total = self.miss.sum()
+        return loss / total + RIDGE * weights @ weights, np.r_[plausibility, badness] / total + 2 * RIDGE * weights
 
 
-def refit(every):
+def _cost(odds, caution):
+    """Of removing a source at these log odds, and its slope. Being sure of a wrong removal costs more."""
+    chance = expit(odds)
+    return chance + caution * np.logaddexp(0, odds), chance * (1 - chance + caution)
+
+
+def records_of(every):
     with ProcessPoolExecutor() as pool:
-        objective = Objective(list(pool.map(record, every, chunksize=8)))
+        return list(pool.map(record, every, chunksize=8))
+
+
+def refit(records):
+    objective = Objective(records)
     start = np.array([*prior.PLAUSIBILITY.values(), *prior.BADNESS.values()])
-    options = {"maxiter": 30, "eps": 1e-2}
-    bounds = [(weight - 3, weight + 3) for weight in start]  # the records hold only near the prior that made them
-    best = minimize(objective, start, method="L-BFGS-B", bounds=bounds, options=options)
-    print(f"loss {objective(start):.4f} to {best.fun:.4f}", file=sys.stderr)
+    # The records hold only near the prior that made them.
+    limits = [LIMITS.get(name, (-np.inf, np.inf)) for name in [*NAMES[0], *NAMES[1]]]
+    bounds = np.clip(start[:, None] + [-3, 3], *np.transpose(limits)[..., None])
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 80})
+    print(f"loss {objective(start)[0]:.4f} to {best.fun:.4f}", file=sys.stderr)
     weights = iter(best.x.round(1).tolist())
     for table in (prior.PLAUSIBILITY, prior.BADNESS):
         table.update({name: next(weights) for name in table})
@@ -105,5 +131,5 @@ def write():
 if __name__ == "__main__":
     every = list(cases())
     for _ in range(int(sys.argv[1]) if sys.argv[1:] else 2):
-        refit(every)
+        refit(records_of(every))
         write()

@@ -26,6 +26,7 @@ class Finding:
     # stretches honest sources and finds clusters by chance. With neither, it is never asked for again.
     dimensions: float = 0
     pursued: float = 0
+    among: int = 1  # how many statistics of its kind the table has, such as its columns
 
     # From 0 to 1, how far the other directions show honest sources to be alike and normal.
     regularity: float = 0

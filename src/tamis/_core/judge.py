@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import ndtr
 
-from tamis._core import prior
 from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.chance import noise_edge, stretch
 from tamis._core.finding import Finder, Finding
-from tamis._core.honest import linear, random_effects
-from tamis._core.model import Posterior, posterior
+from tamis._core.honest import random_effects
+from tamis._core.model import HOLE, Posterior, posterior
 from tamis._core.sample import Sample
 
 REFITS = 3  # of the discriminant towards a cluster; it settles in two or three
@@ -84,5 +83,4 @@ class Judge:
         # Other attackers can inflate the variation on either side, so the smaller one stands for it.
         tau2 = tau2[sides.sum(axis=1) > 2].min(initial=tau2[1, 0])
         spread = tau2 + np.sum(1 / (sides @ (1 / (variance + tau2)) + 1e-300))
-        separation = np.log(np.ptp(centres) / np.sqrt(spread) + 0.1)
-        return float(expit(linear(prior.BADNESS, {"outlier": 1, "separation": separation, "heterogeneity": 1})))
+        return float(ndtr(np.ptp(centres) / np.sqrt(spread) - HOLE))

@@ -30,8 +30,9 @@ STARTS = np.array(
 )
 OUTLIERS = 0.01  # their share before any is seen
 HOLE = 3.5  # honest deviations within which there are no outliers; else they would nibble at every tail
+VETO = 4
 SETTLED = 0.15
-SHARED = ("tightness", "heterogeneity", "regularity", "searched")
+SHARED = ("tightness", "among", "one-sided", "heterogeneity", "regularity", "searched")
 STEPS, MORE_STEPS, FINALISTS = 3, 40, 24  # of EM: for all the fits, and then for the likeliest few
 
 
@@ -119,15 +120,21 @@ class Candidates:
             "outliers": np.log1p(sizes[2]),
             "pursued": np.maximum(has_cluster, honest.skew != 0) * min(finding.pursued, sample.size) * tempering(sample.size),
         }
-        searched = np.log(max(finding.dimensions, finding.pursued, 1)) * (1 - finding.regularity)
+        searched = (1 - 1 / max(finding.dimensions, finding.pursued, 1)) * (1 - finding.regularity)
         shared = {"heterogeneity": heterogeneity, "regularity": finding.regularity, "searched": searched}
+        shared |= {"among": (1 - 1 / finding.among) * (1 - finding.regularity), "one-sided": 1.0 * finding.one_sided}
         shared["tightness"] = -np.log(np.clip(ratio(np.vecdot(mass[0], squares)[:, None], sizes[0]), 0.1, 1))
         logs = np.log(distances + 0.1)
+        weights = mass[0] / (honest.tau2 + sample.variance) + 1e-150
+        weights /= weights.sum(axis=1, keepdims=True)
+        x = np.clip(sample.x, -1e6, 1e6)
+        mean = (weights @ x)[:, None]
+        spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
         cluster = {
+            "gap": np.minimum(np.log((fits.centre - mean) ** 2 / (spread2 + fits.tau2 + noise) + 0.01) / 2, 4),
             "cluster": 1,
             "separation": in_cluster(logs),
-            "clarity": in_cluster(parts[1]),
-            "share": sizes[1] / sample.size,
+            "clarity": -np.log(1.01 - in_cluster(parts[1])),
         }
         outlier = {"outlier": 1, "separation": logs}
         side = 1.0 * (in_cluster(np.sign(scores)) > 0) if finding.one_sided else np.ones_like(has_cluster)
@@ -136,7 +143,7 @@ class Candidates:
 
     def log_posterior(self, size: float) -> Floats:
         """A fit whose majority is no majority is ruled out."""
-        return tempering(size) * self.evidence + linear(prior.PLAUSIBILITY, self.plausibility) + log_ndtr(self.lead)
+        return tempering(size) * self.evidence + linear(prior.PLAUSIBILITY, self.plausibility) + log_ndtr(VETO * self.lead)
 
 
 @dataclass(frozen=True)

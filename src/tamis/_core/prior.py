@@ -2,29 +2,31 @@
 
 # The log prior of a candidate fit is the sum of these weights times its terms: see `model.Candidates`.
 PLAUSIBILITY = {
-    "homogeneous": -1.9,
-    "homogeneous, if regular": 5.1,
-    "skewed": -6.1,
-    "skewed, if regular": -2.6,
-    "skewed, if sampling dominates": -2.8,
-    "skew": 0.2,
-    "heavy tails": -4.7,
-    "cluster": -3.2,
-    "outliers": -5.5,
-    "pursued": -1.5,
+    "homogeneous": 4.0,
+    "homogeneous, if regular": 3.0,
+    "skewed": -3.0,
+    "skewed, if regular": -3.0,
+    "skewed, if sampling dominates": -1.0,
+    "skew": -1.0,
+    "heavy tails": -4.0,
+    "cluster": -2.0,
+    "outliers": -1.0,
+    "pursued": -0.7,
 }
 
 # The log odds that sources outside the majority are bad, in the same way.
 BADNESS = {
-    "outlier": -4.1,
-    "cluster": -12.3,
-    "separation": 5.7,
-    "heterogeneity": -2.6,
-    "regularity": 10.0,
-    "searched": -3.7,
-    "tightness": -3.4,
-    "clarity": 9.0,
-    "share": -6.0,
+    "outlier": -2.0,
+    "cluster": -15.0,
+    "separation": 3.0,
+    "heterogeneity": -1.0,
+    "regularity": 9.0,
+    "searched": -3.0,
+    "tightness": -1.0,
+    "among": -2.0,
+    "one-sided": -2.0,
+    "gap": 5.0,
+    "clarity": 2.0,
 }
 
 # No real law is exactly one of the candidates, so all the sources together count for at most this many.

@@ -36,7 +36,7 @@ class PointFinder:
             return
         points = self.points
         if points.coordinates.shape[1] == 1:
-            yield self._column(0, 0, 0)
+            yield self._column(0, 0)
             return
         yield from self.prune(trust, None)
         yield self._finding("the nearness to other sources", self._crowding, 2 * ALIKE, trust, one_sided=True)
@@ -44,7 +44,7 @@ class PointFinder:
         regular = regularity(points.coordinates, trust) if points.columns else 0
         if points.columns:
             for j in least_normal(points.coordinates, trust):
-                yield self._column(j, 2 * np.log(len(points.columns)), regular)
+                yield self._column(j, regular)
         yield from self._principal(trust, regular)
         if sphere := self.sphere(trust):
             yield self._distance("the Mahalanobis distance", sphere.held_out_radii(), trust)
@@ -84,11 +84,11 @@ class PointFinder:
         usual = max(median(radii, trust), steps, 1e-9)
         return self._finding(label, np.cbrt(radii / usual) ** 2, max(ALIKE, steps / usual / 2), trust, one_sided=True)
 
-    def _column(self, j: int, dimensions: float, regular: float) -> Finding:
+    def _column(self, j: int, regular: float) -> Finding:
         points = self.points
         name = points.columns[j] if points.columns else DIRECTION
         x, reference = points.coordinates[:, j], 1.0 * points.reference
-        return self._finding(name, x, points.steps[j], reference, pursued=dimensions, regularity=regular)
+        return self._finding(name, x, points.steps[j], reference, among=len(points.steps), regularity=regular)
 
     @cached_property
     def _radii(self) -> Floats:
