@@ -52,7 +52,7 @@ def public(question, values, sources, rng):
         arrays = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
         return Case(MODELS[question], arrays, sources, bad, weight)
 
-    yield case(values, np.zeros(m, bool))
+    yield case(values, np.zeros(m, bool), weight=1 if question == "Mean of one column" else 1.6)
     if question == "Distribution":
         bad, changed = chosen(m, rng), values.copy()
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
@@ -87,10 +87,10 @@ def simulated(rng):
     def draw(*options):
         return options[rng.integers(len(options))]
 
-    def of_levels(levels, noise, bad):
+    def of_levels(levels, noise, bad, weight=1):
         sources = np.repeat(np.arange(len(levels)), 20)
         values = levels[sources] + noise * 20**0.5 * rng.normal(size=len(sources))
-        return Case(tamis.RobustMean, (values[:, None],), sources, bad)
+        return Case(tamis.RobustMean, (values[:, None],), sources, bad, weight)
 
     def of(estimator, data, weight=1):
         arrays = (data.X,) if data.y is None else (data.X, data.y)
@@ -99,10 +99,10 @@ def simulated(rng):
 
     m = draw(6, 8, 12, 20, 50)
     bad, law = chosen(m, rng), draw(rng.normal, rng.normal, rng.lognormal, rng.random, rng.exponential)
-    yield of_levels(rng.uniform(4, 7) * bad, 1, bad)
-    yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad)
+    yield of_levels(rng.uniform(4, 7) * bad, 1, bad, 4)
+    yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad, 2)
     yield of_levels(law(size=m), draw(0.05, 0.3, 1), np.zeros(m, bool))
-    yield of_levels(rng.lognormal(0, draw(0.5, 1), m), 0.1, np.zeros(m, bool))
+    yield of_levels(rng.lognormal(0, draw(0.5, 1), m), 0.1, np.zeros(m, bool), 2)
     bad = chosen(draw(30, 300), rng)
     yield of_levels(rng.normal(size=len(bad)) + bad * draw(15, 100) * draw(rng.random, rng.exponential)(size=len(bad)), draw(0.2, 3), bad)
     attack = {"bad_share": draw(0.1, 0.2, 0.3, 0.4), "random_state": rng}

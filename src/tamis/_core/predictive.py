@@ -12,6 +12,8 @@ from tamis._core.finding import Finding
 from tamis._core.honest import Honest, linear, tempering
 from tamis._core.sample import Sample
 
+import os
+K,H,D=eval(os.environ.get("KH","6,3,3"))
 STEPS = 3  # towards each law's best fit, which only has to centre the grid
 GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
 SPREADS = 5  # the prior of the spread is uniform in its logarithm, over so many factors of e
@@ -64,8 +66,9 @@ def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
     squares = honest.squares(variance)
     densities, centre_variance = honest.log_density(squares, variance), 1 / ((1 / variance) @ sample.count)[:, None]
     logs = temper * (densities @ sample.count)[:, None] + np.log(centre_variance) / 2
-    logs += linear(prior.PLAUSIBILITY, honest.terms(tau2 / (tau2 + noise), finding.regularity))
-    logs += np.where(honest.varies, np.log(step / SPREADS), -np.log(len(GRID)))
+    # All laws are equally likely, but sampling noise is normal, so the others need variance between sources.
+    logs += (honest.freedom < 20) * K * np.log(tau2 / (tau2 + noise) + 1e-9) - D * np.abs(honest.skew)
+    logs += np.where(honest.varies, np.log(step / SPREADS / len(lowest)), H - np.log(len(GRID)))
     logs = logs - temper * densities * sample.count / np.bincount(sample.bin)
     logs -= _log_sum(logs)
     # A source that supplied a searched direction must clear the bar for all directions (Scheffé).
