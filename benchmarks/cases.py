@@ -108,15 +108,15 @@ def simulated(rng):
     attack = {"bad_share": draw(0.1, 0.2, 0.3, 0.4), "random_state": rng}
     shape = {"n_sources": draw(100, 300, 1000), "truth": draw(2, 5, 20, 50), "n_rows": draw(20, 200)}
     kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
-    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2.5, 6)), 2)
+    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 4)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
     shape = {"n_sources": draw(100, 500, 2000), "n_features": draw(3, 3, 10, 30)}
     kind = {"attack": draw("shift", "shift", "tight", "blocs", "both sides"), "stretch": draw(1, 10)}
-    yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, **kind, strength=rng.uniform(3, 10)))
+    yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, **kind, strength=rng.uniform(3, 8)), 2)
     tails = draw("normal", "student", "lognormal")
     yield of(tamis.RobustMean, simulate.vectors(**shape, tails=tails, random_state=rng))
     shape = {"n_sources": draw(50, 200, 600), "n_features": draw(1, 3, 10), "tail": draw(None, 3)}
-    yield of(tamis.RobustRegressor, simulate.lines(**shape, **attack, strength=rng.uniform(2.5, 6)))
+    yield of(tamis.RobustRegressor, simulate.lines(**shape, **attack, strength=rng.uniform(2, 5)), 2)
     shape = {"n_sources": draw(40, 100), "n_rows": draw(30, 200), "variation": draw(0, 0, 1)}
     kind = {"attack": draw("shift", "spike", "stretch", "tail"), "strength": rng.uniform(4, 14)}
     yield of(tamis.RobustDensity, simulate.numbers(**shape, **attack, **kind))

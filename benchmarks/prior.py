@@ -19,6 +19,8 @@ from benchmarks.cases import cases
 from tamis._core import model, prior
 from tamis._core.honest import tempering
 
+KEPT = 14  # of the likeliest fits
+BANDS = np.linspace(0.8, 3.8, 7)  # of log distance
 CAUTION = 0.05
 RIDGE = 3e-5  # keeps the curves gentle, so that trust moves smoothly with the data
 # What reason requires of a weight, whatever the cases: far enough is always bad, and skew is never a bonus.
@@ -44,22 +46,18 @@ def record(case):
 
 
 def _summary(fits, sample, finding, bad):
-    present = sample.count / np.bincount(sample.bin)
+    """Honest and then bad sources outside the majority are summed by part and by band of distance."""
+    present = sample.count / np.bincount(sample.bin) * erf(np.maximum(fits.lead, 0) / np.sqrt(2))
+    nearness = np.maximum(1 - np.abs(fits.outlier["separation"].clip(*BANDS[[0, -1]])[..., None] - BANDS) / (BANDS[1] - BANDS[0]), 0)
     counted = (fits.scores > 0) | (not finding.one_sided)
-    ones, removed = np.ones_like(fits.lead), []
-    for side in (~bad, bad):
-        share = present * np.bincount(sample.bin, side[sample.known]) / max(side.sum(), 1)
-        share = share * erf(np.maximum(fits.lead, 0) / np.sqrt(2))
-        outliers = fits.parts[2] * counted * share
-        mass = outliers.sum(axis=1, keepdims=True)
-        logs = np.sum(outliers * np.minimum(fits.outlier["separation"], 4), axis=1, keepdims=True)
-        removed += [fits.side * np.sum(fits.parts[1] * share, axis=1, keepdims=True), mass, logs / (mass + 1e-12)]
+    shares = [present * np.bincount(sample.bin, side[sample.known]) / max(side.sum(), 1) for side in (~bad, bad)]
+    masses = np.einsum("srb,prb,rbk->rspk", shares, fits.parts[1:] * counted, nearness)
+    ones = np.ones_like(fits.lead)
     fixed = tempering(sample.size) * fits.evidence + log_ndtr(model.VETO * fits.lead)
     terms = [fits.plausibility[name] * ones for name in NAMES[0]]
     terms += [fits.cluster.get(name, 0) * ones for name in NAMES[1]]
-    table = np.hstack([fixed - fixed.max(), *removed, *terms])[: model.FINALISTS]
-    table = np.pad(table, [(0, model.FINALISTS - len(table)), (0, 0)], mode="edge")
-    return table.astype(np.float32)
+    table = np.hstack([fixed - fixed.max(), *terms, masses.reshape(len(ones), -1)])
+    return table[np.argsort(-fits.log_posterior(sample.size)[:, 0])[np.arange(KEPT) % len(ones)]].astype(np.float32)
 
 
 class Objective:
@@ -72,37 +70,36 @@ class Objective:
         self.round = np.searchsorted(self.rounds, np.arange(len(keys)), side="right") - 1
         self.harm, self.miss = np.array([weights for *weights, _ in records]).T
         table = np.array([look for *_, looks in records for _, look in looks])
-        self.fixed, *self.removed = np.ascontiguousarray(np.moveaxis(table[..., :7], -1, 0))
-        self.plausibility, self.badness = map(np.ascontiguousarray, np.split(table[..., 7:], [len(NAMES[0])], axis=-1))
+        parts = np.split(table, np.cumsum([1, *map(len, NAMES)]), axis=-1)
+        self.fixed, self.plausibility, self.badness, masses = map(np.ascontiguousarray, parts)
+        self.masses = np.ascontiguousarray(masses.reshape(*table.shape[:2], 2, 2, -1).transpose(2, 3, 4, 0, 1))
 
     def __call__(self, weights):
         """The loss and its gradient."""
         first, second = np.split(weights.astype(np.float32), [len(NAMES[0])])
-        shared, (outlier, separation) = np.isin(NAMES[1], model.SHARED), map(NAMES[1].index, ["outlier", "separation"])
-        chances = softmax(self.fixed + self.plausibility @ first, axis=1)
-        odds, base = self.badness @ second, second[outlier] + self.badness @ (second * shared)
-        loss, slopes = self.miss.sum(), np.zeros((4, *chances.shape), np.float32)
-        for (cluster, outliers, logs), costs, caution in [(self.removed[:3], self.harm, CAUTION), (self.removed[3:], -self.miss, 0)]:
-            (apart, apart_slope), (out, out_slope) = (_cost(x, caution) for x in (odds, base + second[separation] * logs))
-            by_fit = apart * cluster + out * outliers
+        shared, own = np.isin(NAMES[1], model.SHARED), [*map(NAMES[1].index, ["outlier", "member", "separation"])]
+        design = np.float32([[[1, member, band] for band in BANDS] for member in (1, 0)])
+        chances = softmax(self.fixed[..., 0] + self.plausibility @ first, axis=1)
+        apart = expit(self.badness @ second)
+        outlying = expit((design @ second[own])[..., None, None] + self.badness @ (second * shared))
+        kept = (1 - outlying) * np.array([1 - apart, np.ones_like(apart)])[:, None]
+        loss, on_fits, on_kept = self.miss.sum(), 0, 0
+        for masses, costs, caution in [(self.masses[0], self.harm, CAUTION), (self.masses[1], -self.miss, 0)]:
+            by_fit = np.sum(masses * (1 - kept - caution * np.log(kept + 1e-3)), axis=(0, 1))
             by_look = np.sum(chances * by_fit, axis=1, dtype=float)
             # Looks within a round see the same sources, so the one that removes most counts.
             by_round = np.maximum.reduceat(by_look, self.rounds)
             lost = np.bincount(self.case, by_round, len(costs))
             loss += costs @ np.minimum(lost, 1)
             pull = ((costs * (lost < 1))[self.case][self.round] * (by_look == by_round[self.round]))[:, None] * chances
-            slopes += pull * [by_fit - by_look[:, None], apart_slope * cluster, out_slope * outliers, out_slope * outliers * logs]
-        plausibility, badness = np.tensordot(slopes[0], self.plausibility), np.tensordot(slopes[1], self.badness)
-        badness += shared * np.tensordot(slopes[2], self.badness)
-        badness[[outlier, separation]] += slopes[2:].sum(axis=(1, 2))
-        total = self.miss.sum()
-        return loss / total + RIDGE * weights @ weights, np.r_[plausibility, badness] / total + 2 * RIDGE * weights
-
-
-def _cost(odds, caution):
-    """Of removing a source at these log odds, and its slope. Being sure of a wrong removal costs more."""
-    chance = expit(odds)
-    return chance + caution * np.logaddexp(0, odds), chance * (1 - chance + caution)
+            on_fits += pull * (by_fit - by_look[:, None])
+            on_kept += np.float32(pull) * masses * kept * (1 + caution / (kept + 1e-3))
+        on_outlying = on_kept * outlying
+        badness = np.tensordot(on_kept[0].sum(axis=0) * apart, self.badness)
+        badness += shared * np.tensordot(on_outlying.sum(axis=(0, 1)), self.badness)
+        badness[own] += np.tensordot(on_outlying.sum(axis=(2, 3)), design)
+        gradient, total = np.r_[np.tensordot(on_fits, self.plausibility), badness], self.miss.sum()
+        return loss / total + RIDGE * weights @ weights, gradient / total + 2 * RIDGE * weights
 
 
 def records_of(every):
@@ -116,7 +113,7 @@ def refit(records):
     # The records hold only near the prior that made them.
     limits = [LIMITS.get(name, (-np.inf, np.inf)) for name in [*NAMES[0], *NAMES[1]]]
     bounds = np.clip(start[:, None] + [-3, 3], *np.transpose(limits)[..., None])
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 80})
+    best = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 40})
     print(f"loss {objective(start)[0]:.4f} to {best.fun:.4f}", file=sys.stderr)
     weights = iter(best.x.round(1).tolist())
     for table in (prior.PLAUSIBILITY, prior.BADNESS):

@@ -19,7 +19,7 @@ from tamis._core.verdict import FEWEST_SOURCES, conclude
 def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit:
     """Tests each source against the trusted ones, and gives the verdict."""
     compared, excluded = rules.admitted(cells), rules.overrides(cells.ids)[1]
-    blocs = tuple(group for finding, group in outcome.groups if finding.dimensions > 1 and group.sum() > 1.5)
+    blocs = tuple(group for finding, group in outcome.groups if finding.is_searched and group.sum() > 1.5)
     rival = outcome.rival[1] > 0.5 if outcome.rival else np.zeros_like(compared)
     # While both camps keep their trust, they are not identical sources, whatever the user said.
     identical = rules.identical and not outcome.trust @ rival > 0.5

@@ -41,6 +41,11 @@ class Finding:
     # Maps a deviation to the scale on which its sampling noise is normal. See `straightener`.
     straighten: Callable[[Floats], Floats] = _unchanged
 
+    @property
+    def is_searched(self) -> bool:
+        """Whether a group that it sets apart has a direction of its own to be tested along."""
+        return max(self.dimensions, self.pursued) > 1 or self.is_mark
+
 
 # `find(trust, None)` yields, lazily and most suspect first, the directions in which the sources disagree
 # when weighed by trust. `find(trust, suspects)` yields the one that best tells the suspects (a weight per

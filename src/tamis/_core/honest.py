@@ -27,6 +27,7 @@ class Honest:
     freedom: Floats
     varies: Floats  # 1 if sources may differ beyond sampling, else 0
     place: Floats  # each bin's x, on the scale
+    blur: Floats  # the sample's, there
     log_factor: Floats  # the density's constant, and the scale's Jacobian
     centre: Floats
     tau2: Floats
@@ -49,15 +50,15 @@ class Honest:
         place = middle + side * reach * (1 + gain) / gain * (logs + np.minimum(beyond, 0) - np.log1p(gain))
         constant = gammaln(freedom / 2 + 0.5) - gammaln(freedom / 2) - np.log(np.pi * freedom) / 2
         varies, spread = 1.0 * (law > 0)[:, None], (place[:, -1:] - place[:, -3:-2]) / 1.349
-        log_factor = constant + np.log1p(gain) - logs[:, :-4]
-        return cls(skew, freedom, varies, place[:, :-4], log_factor, middle, varies * np.maximum(spread**2 - noise, 0))
+        log_slope = np.log1p(gain) - logs[:, :-4]
+        return cls(skew, freedom, varies, place[:, :-4], sample.blur * np.exp(2 * log_slope), constant + log_slope, middle, varies * np.maximum(spread**2 - noise, 0))
 
     def take(self, rows: Floats) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
     def squares(self, variance: Floats) -> Floats:
         """Of each bin's distance from the centre, given its whole variance."""
-        return (self.place - self.centre) ** 2 / variance
+        return ((self.place - self.centre) ** 2 + self.blur) / variance
 
     def log_density(self, squares: Floats, variance: Floats) -> Floats:
         return self.log_factor - (np.log(variance) + (self.freedom + 1) * np.log1p(squares / self.freedom)) / 2
@@ -65,25 +66,23 @@ class Honest:
     def refitted(self, mass: Floats, squares: Floats, sample: Sample) -> Self:
         """One step towards the restricted maximum likelihood of bins with this mass."""
         steadiness = (self.freedom + 1) / (self.freedom + squares)
-        centre, tau2 = random_effects(self.place, sample.variance, self.tau2, mass, steadiness)
+        centre, tau2 = random_effects(self.place, sample.variance, self.tau2, mass, steadiness, self.blur)
         return type(self)(*list(vars(self).values())[:-2], centre, tau2 * self.varies)
 
-    def terms(self, heterogeneity: Floats, regularity: float) -> dict[str, Floats]:
-        """What the prior asks of each, given the share of its variance that is between sources."""
+    def terms(self, regularity: float) -> dict[str, Floats]:
+        """What the prior asks of each."""
         skewed = 1.0 * (self.skew != 0)
         return {
             "homogeneous": 1 - self.varies,
-            "homogeneous, if regular": (1 - self.varies) * regularity,
             "skewed": skewed,
             "skewed, if regular": skewed * regularity,
-            "skewed, if sampling dominates": (skewed + (self.freedom < 10)) * (1 - heterogeneity),
             "skew": np.abs(self.skew),
             "heavy tails": 1.0 * (self.freedom < 10),
         }
 
 
 def random_effects(
-    x: Floats, variance: Floats, tau2: Floats, mass: Floats, steadiness: Floats | float = 1
+    x: Floats, variance: Floats, tau2: Floats, mass: Floats, steadiness: Floats | float = 1, blur: Floats | float = 0
 ) -> tuple[Floats, Floats]:
     """One scoring step for the mean and the between-source variance, along the last axis."""
     precision = 1 / (tau2 + variance)
@@ -91,7 +90,7 @@ def random_effects(
     steady = weights * steadiness
     total = steady.sum(axis=-1, keepdims=True)
     centre = np.vecdot(steady, x)[..., None] / total
-    surplus = np.vecdot(precision, steady * (x - centre) ** 2 - weights * (variance - 1 / total))
+    surplus = np.vecdot(precision, steady * ((x - centre) ** 2 + blur) - weights * (variance - 1 / total))
     return centre, np.clip(surplus / np.vecdot(precision, weights), 0, 1e120)[..., None]
 
 

@@ -45,11 +45,11 @@ class Judge:
             found = again
         return max(looks, key=lambda look: trust @ look[1].bad ** 2)
 
-    def trim(self, finding: Finding, trust: Floats) -> Floats:
+    def trim(self, finding: Finding, trust: Floats) -> tuple[Floats, Floats]:
         """The thesis's step: marks the farthest sources, without which sampling explains the variance."""
         sample = Sample.of(finding, trust, self.anchors)
         if finding.rough or not sample or not sample.is_overdispersed(finding.dimensions):
-            return np.zeros(len(trust))
+            return 0 * trust, 0 * trust
         distance = np.abs(sample.x) / np.sqrt(sample.variance)
         target = max(noise_edge(finding.dimensions, sample.size) / 2, 1)  # in a vast space even noise is loud
         # At most a fifth at a time, so that the median and the direction can move away from a bloc.
@@ -57,7 +57,7 @@ class Judge:
             if replace(sample, count=sample.count * (distance <= limit)).dispersion[0] <= target:
                 break
         far = distance > limit if sample.count @ (distance > limit) else distance >= limit
-        return sample.per_source(far[sample.bin])
+        return sample.per_source(far[sample.bin]), sample.per_source(distance[sample.bin])
 
     def _look(self, finding: Finding, trust: Floats) -> Posterior | None:
         if not (sample := Sample.of(finding, np.minimum(trust / DOUBTED, 1), self.anchors)):
@@ -72,7 +72,7 @@ class Judge:
     def _differs(self, trust: Floats, member: Floats) -> float:
         """The chance that a marked group is bad, when it is taken as one source beside the others."""
         sides = trust * np.array([member, 1 - member])
-        towards = next(iter(self.find(trust, sides[0])), None) if sides.sum(axis=1).min() > 0.5 else None
+        towards = next(iter(self.find(sides[1], sides[0])), None) if sides.sum(axis=1).min() > 0.5 else None
         if not towards:
             return 0.0
         known = np.isfinite(towards.error)

@@ -1,6 +1,7 @@
 """The filtering loop: find a direction of disagreement, lower the trust of those apart, and repeat."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from tamis._core.outcome import Group, Outcome
 from tamis._core.rules import Rules
 
 MOST_ROUNDS = 60  # each removes at least one group, so this many distinct blocs can be found
+MATERIAL = 0.05  # of the variance along a statistic
+SURE = 0.9  # no later statistic could make a much cleaner cut
 TOO_CLOSE = 0.9  # a camp this large beside the other is no minority to accuse
 NEARLY_ALL = 0.9  # of the sources; trusted ones mark the majority only if they share strata with so many
 COHORTS = (
@@ -62,15 +65,42 @@ def _as_single_rows(find: Finder, cells: Cells) -> Finder:
     return lambda trust, suspects: (replace(f, error=f.error * widening) for f in find(trust, suspects))
 
 
+@dataclass(frozen=True)
+class Cut:
+    """What one statistic would remove. Arrays have an entry for every source."""
+
+    finding: Finding
+    sides: list[Floats]  # each source's chance of being bad, above the majority and below it
+    distance: Floats  # from the majority, in honest deviations
+    rival: Floats | None = None  # its membership of a camp that is as large as the majority
+
+    @cached_property
+    def bad(self) -> Floats:
+        return self.sides[0] + self.sides[1]
+
+    def certainty(self, trust: Floats) -> float:
+        """How sure the removal is on average, or 0 if it would hardly change the next search."""
+        loss = np.maximum(trust - 1 + self.bad, 0)
+        is_material = loss.max() > 0.5 and loss @ np.minimum(self.distance, 1e6) ** 2 > MATERIAL * trust.sum()
+        return float(loss @ self.bad / loss.sum()) if is_material else 0
+
+
 def _filter(judge: Judge, cells: Cells, outcome: Outcome) -> Outcome:
-    """Searches afresh whenever a source falls from favour, until none does or no more may be removed."""
+    """Each round makes the surest cut and searches afresh, since a bloc blurs every other statistic too."""
     for _ in range(MOST_ROUNDS):
-        findings = []
-        for finding in judge.find(outcome.trust, None) if outcome.trust.sum() > 2 else ():
+        findings, cuts, trust = [], [], outcome.trust
+        for finding in judge.find(trust, None) if trust.sum() > 2 else ():
             findings.append(finding)
-            if _weigh(finding, judge, cells, outcome).max() > 0.5 or outcome.bounded:
-                break
-        else:
+            if cut := _cut(finding, judge, cells, outcome):
+                cuts.append(cut)
+                if cut.certainty(trust) > SURE:
+                    break
+        surest = max(cuts, key=lambda cut: cut.certainty(trust), default=None)
+        if surest and surest.certainty(trust):
+            _apply(surest, outcome)
+        elif not (judge.identical and cuts and _trimmed(findings, judge, outcome)):
+            for cut in cuts:
+                _apply(cut, outcome)
             outcome.findings = findings
             return outcome
         if outcome.bounded:
@@ -79,23 +109,28 @@ def _filter(judge: Judge, cells: Cells, outcome: Outcome) -> Outcome:
     return outcome
 
 
-def _weigh(finding: Finding, judge: Judge, cells: Cells, outcome: Outcome) -> Floats:
-    """Lowers trust as one statistic warrants, and returns the loss."""
-    trust = outcome.trust
-    if not (judged := judge(finding, trust)):
-        return np.zeros(len(trust))
+def _cut(finding: Finding, judge: Judge, cells: Cells, outcome: Outcome) -> Cut | None:
+    if not (judged := judge(finding, outcome.trust)):
+        return None
     clearest, found = judged
-    refuse_disagreement(cells.ids, judge.anchors, (found.cluster > 0.5) & (found.tied > 0.5), clearest)
-    if found.tied > 0.5:
-        outcome.rival = clearest, trust * found.cluster
-    sides = [_outnumbered(found.bad * (side * found.scores > 0), clearest, cells, outcome) for side in (1, -1)]
-    loss = outcome.lower(np.sum(sides, axis=0), np.abs(found.scores))
-    if max(finding.dimensions, finding.pursued) > 1 or finding.is_mark:
-        clearest = replace(clearest, dimensions=max(clearest.dimensions, 2))
-    outcome.groups += [(clearest, group) for side in sides if (group := loss * (side > 0)).sum() > 0.5]
-    if judge.identical and loss.max() <= 0.5:
-        loss = outcome.lower(judge.trim(finding, outcome.trust), np.abs(found.scores))
-    return loss
+    rival = outcome.trust * found.cluster if found.tied > 0.5 else None
+    if rival is not None:
+        refuse_disagreement(cells.ids, judge.anchors, rival > 0.5, clearest)
+    bad = found.bad * ~outcome.trusted
+    sides = [_outnumbered(bad * (side * found.scores > 0), clearest, cells, outcome) for side in (1, -1)]
+    return Cut(clearest, sides, np.abs(found.scores), rival)
+
+
+def _apply(cut: Cut, outcome: Outcome) -> None:
+    if cut.rival is not None:
+        outcome.rival = cut.finding, cut.rival
+    loss = outcome.lower(cut.bad, cut.distance)
+    outcome.groups += [(cut.finding, group) for side in cut.sides if (group := loss * (side > 0)).sum() > 0.5]
+
+
+def _trimmed(findings: list[Finding], judge: Judge, outcome: Outcome) -> bool:
+    """Trims along the first direction in which sampling does not explain the variance, if there is one."""
+    return any(outcome.lower(*judge.trim(finding, outcome.trust)).any() for finding in findings)
 
 
 def _outnumbered(bad: Floats, finding: Finding, cells: Cells, outcome: Outcome) -> Floats:

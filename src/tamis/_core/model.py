@@ -28,7 +28,7 @@ STARTS = np.array(
         [0.2, 0.8, 0, 0.2],
     ]
 )
-OUTLIERS = 0.01  # their share before any is seen
+OUTLIERS = 0.2  # their expected number, before any is seen
 HOLE = 3.5  # honest deviations within which there are no outliers; else they would nibble at every tail
 VETO = 4
 SETTLED = 0.15
@@ -50,7 +50,7 @@ class Mixtures:
         honest = Honest.over(sample, starts[:, :2], identical)
         first, last, low, high = np.repeat(starts, len(honest.skew) // len(starts), axis=0).T[..., None]
         left, centre, right = sample.quantiles(low + (high - low) * np.array([0.16, 0.5, 0.84])).T[..., None]
-        shares = np.hstack([high - low, np.maximum(1 - (last - first) - (high - low), OUTLIERS)])
+        shares = np.hstack([high - low, np.maximum(1 - (last - first) - (high - low), OUTLIERS / sample.size)])
         return cls(honest, shares, centre, np.maximum(np.minimum(centre - left, right - centre) ** 2, honest.tau2))
 
     def take(self, rows: Floats) -> Self:
@@ -68,7 +68,7 @@ class Mixtures:
         parts = np.array(
             [
                 np.maximum(1 - cluster - outliers, 0) * np.exp(np.maximum(self.honest.log_density(squares, variance) - base, -300)),
-                cluster / np.sqrt(2 * np.pi * own) * np.exp(np.maximum((sample.x - self.centre) ** 2 / (-2 * own) - base, -300)),
+                cluster / np.sqrt(2 * np.pi * own) * np.exp(np.maximum(((sample.x - self.centre) ** 2 + sample.blur) / (-2 * own) - base, -300)),
                 outliers * beyond / (1 + beyond) + 1e-100,
             ]
         )
@@ -78,11 +78,11 @@ class Mixtures:
     def maximise(self, sample: Sample, parts: Floats, squares: Floats) -> Self:
         mass = parts * sample.count
         honest, (cluster, outliers) = self.honest.refitted(mass[0], squares, sample), mass[1:].sum(axis=2)
-        centre, tau2 = random_effects(sample.x, sample.variance, self.tau2, mass[1])
+        centre, tau2 = random_effects(sample.x, sample.variance, self.tau2, mass[1], blur=sample.blur)
         # A cluster of few sources borrows the majority's spread, and an outlier does not vouch for itself.
         spare = np.maximum(cluster - 1, 0)[:, None]
         tau2 = (spare * tau2 + honest.tau2) / (spare + 1)
-        shares = np.column_stack([cluster, np.maximum(outliers - 1, OUTLIERS * sample.size)]) / sample.size
+        shares = np.column_stack([cluster, np.maximum(outliers - 1, OUTLIERS)]) / sample.size
         return type(self)(honest, shares, centre, tau2)
 
 
@@ -115,7 +115,7 @@ class Candidates:
         range2 = (fits.centre - honest.centre) ** 2 + fits.tau2 + noise
         occam = np.log((honest.tau2 + noise) / (sizes[0] + 1))
         occam += has_cluster * np.log((fits.tau2 + noise) / (range2 * (sizes[1] + 1)))
-        plausibility = honest.terms(heterogeneity, finding.regularity) | {
+        plausibility = honest.terms(finding.regularity) | {
             "cluster": has_cluster,
             "outliers": np.log1p(sizes[2]),
             "pursued": np.maximum(has_cluster, honest.skew != 0) * min(finding.pursued, sample.size) * tempering(sample.size),
@@ -124,19 +124,21 @@ class Candidates:
         shared = {"heterogeneity": heterogeneity, "regularity": finding.regularity, "searched": searched}
         shared |= {"among": (1 - 1 / finding.among) * (1 - finding.regularity), "one-sided": 1.0 * finding.one_sided}
         shared["tightness"] = -np.log(np.clip(ratio(np.vecdot(mass[0], squares)[:, None], sizes[0]), 0.1, 1))
-        logs = np.log(distances + 0.1)
+        # A search can set any k sources apart by the root of its dimensions over k.
+        by_chance = max(finding.dimensions - 1, finding.pursued - 1, 0) / np.maximum(sizes[1:], 1)
+        member = ratio(parts[1], parts[1] + parts[2])
+        logs = np.log(np.maximum(squares - member * by_chance[0] - (1 - member) * by_chance[1], 0.01)) / 2
         weights = mass[0] / (honest.tau2 + sample.variance) + 1e-150
         weights /= weights.sum(axis=1, keepdims=True)
         x = np.clip(sample.x, -1e6, 1e6)
         mean = (weights @ x)[:, None]
         spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
         cluster = {
-            "gap": np.minimum(np.log((fits.centre - mean) ** 2 / (spread2 + fits.tau2 + noise) + 0.01) / 2, 4),
+            "gap": np.minimum(np.log(np.maximum((fits.centre - mean) ** 2 - by_chance[0] * spread2, 0) / (spread2 + fits.tau2 + noise) + 0.01) / 2, 4),
             "cluster": 1,
-            "separation": in_cluster(logs),
             "clarity": -np.log(1.01 - in_cluster(parts[1])),
         }
-        outlier = {"outlier": 1, "separation": logs}
+        outlier = {"outlier": 1, "separation": logs, "member": member}
         side = 1.0 * (in_cluster(np.sign(scores)) > 0) if finding.one_sided else np.ones_like(has_cluster)
         evidence = likelihood[:, None] + occam / 2
         return cls(parts, scores, evidence, _lead(parts[0], sample.votes), plausibility, shared | cluster, shared | outlier, side)
@@ -151,7 +153,6 @@ class Posterior:
     """Arrays have an entry for every source."""
 
     bad: Floats  # the chance that it is
-    outside: Floats  # the chance that it is not of the majority, on a side where that counts
     scores: Floats  # under the likeliest fit
     cluster: Floats  # its membership of the likeliest cluster, whether bad or not
     clustered: float  # the chance that there is a cluster
@@ -166,12 +167,12 @@ def posterior(sample: Sample, finding: Finding, identical: bool) -> Posterior:
     chances, sureness = softmax(logs), erf(np.maximum(fits.lead, 0) / np.sqrt(2))
     apart = expit(linear(prior.BADNESS, fits.cluster)) * fits.side
     outlying = expit(linear(prior.BADNESS, fits.outlier)) * ((fits.scores > 0) | (not finding.one_sided))
-    bad = np.sum(chances * sureness * (apart * fits.parts[1] + outlying * fits.parts[2]), axis=0)
-    outside = np.sum(chances * (1 - fits.parts[0]) * ((fits.scores > 0) | (not finding.one_sided)), axis=0)
+    by_fit = (fits.parts[1] + fits.parts[2]) * outlying + fits.parts[1] * (1 - outlying) * apart
+    bad = np.sum(chances * sureness * by_fit, axis=0)
     has_cluster = fits.plausibility["cluster"] * fits.side
     best, clearest = np.argmax(logs), np.argmax(np.where(has_cluster, logs, -np.inf))
-    columns = (sample.per_source(row[sample.bin]) for row in (bad, outside, fits.scores[best], fits.parts[1, clearest]))
-    separation = float(np.exp(fits.cluster["separation"][clearest, 0]))
+    columns = (sample.per_source(row[sample.bin]) for row in (bad, fits.scores[best], fits.parts[1, clearest]))
+    separation = float(np.exp(fits.cluster["gap"][clearest, 0]))
     return Posterior(*columns, float(np.sum(chances * has_cluster)), separation, float(np.sum(chances * apart * (1 - sureness))))
 
 

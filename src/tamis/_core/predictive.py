@@ -74,6 +74,7 @@ def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
     # A source that supplied a searched direction must clear the bar for all directions (Scheffé).
     supplied = sample.count * sample.x**2 / (sample.variance + 1)
     supplied = ratio(supplied / np.bincount(sample.bin), supplied.sum())
+    squares -= honest.blur / variance
     squares /= (1 + centre_variance / variance) * (1 + max(finding.dimensions - 1, finding.pursued - 1, 0) * supplied)
     normal = np.sqrt((honest.freedom - 0.5) * np.log1p(squares / honest.freedom))  # Wallace's approximation
     side = np.where(sample.x < 0, -1, 1)

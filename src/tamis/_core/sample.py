@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
-from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, ratio, sums_by
+from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quantiles, ratio, sums_by
 from tamis._core.chance import noise_edge
 from tamis._core.finding import Finding
 
@@ -25,8 +26,10 @@ class Sample:
     known: Mask  # per source, whether the statistic says anything about it
     bin: Ints  # per known source
     own: Floats  # per known source, its own x and variance
-    origin: float
     unit: float
+    # The variance that a rough error claims and the sources do not show. The model blurs each by as much, or
+    # a skewed scale would win merely by squeezing them together.
+    blur: float
 
     @classmethod
     def of(cls, finding: Finding, weights: Floats, anchors: Mask | None = None) -> Self | None:
@@ -41,14 +44,18 @@ class Sample:
             gaps = np.abs(x - origin)
             unit = max(median(gaps, votes) / QUARTILE, median(error, count)) or 1.0
             own = np.array([np.clip((x - origin) / unit, -FAR, FAR), np.clip(error / unit, 1e-9, FAR) ** 2])
+        blur = 0.0
+        if finding.rough:
+            nearest = quantiles(np.abs(own[0]), votes, [0.25])[0] / ndtri(0.625)
+            blur = float(max(min(median(own[1], count), np.min(own[1]) * 2) - nearest**2, 0))
         if len(x) <= UNMERGED:
             order = np.lexsort((count, own[1], own[0]))
-            return cls(*own[:, order], count[order], votes[order], known, order.argsort(), own, origin, unit)
+            return cls(*own[:, order], count[order], votes[order], known, order.argsort(), own, unit, blur)
         bins = _bins(*own)
         means = [sums_by(bins, column) / np.bincount(bins) for column in own]
         order = np.argsort(means[0], kind="stable")
         columns = (column[order] for column in (*means, sums_by(bins, count), sums_by(bins, votes)))
-        return cls(*columns, known, np.argsort(order)[bins], own, origin, unit)
+        return cls(*columns, known, np.argsort(order)[bins], own, unit, blur)
 
     @cached_property
     def size(self) -> float:

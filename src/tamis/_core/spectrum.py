@@ -56,7 +56,7 @@ class Spectrum:
     def regularity(self) -> float:
         """From 0 to 1: how many of the other directions are quiet, and how near to sampling noise alone."""
         quiet = max(self.dimensions - max(self.n_loud, 1), 0)
-        return (self.sampling / (self.sampling + self.excess)) ** 4 * quiet / (self.dimensions + 1)
+        return (self.sampling / (self.sampling + self.excess)) ** 4 * quiet / (quiet + max(self.n_loud, 1))
 
     def covariance_times(self, vectors: Floats) -> Floats:
         if isinstance(self.cloud, np.ndarray) and self.cloud.shape[1] <= DENSE:
@@ -67,7 +67,7 @@ class Spectrum:
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
         """The loudest axes, or the direction that best tells the suspects from the trusted."""
         if suspects is None:
-            for axis in self.axes.T[: np.clip(self.n_loud, 1, MOST_DIRECTIONS)]:
+            for axis in self.axes.T[: np.clip(self.n_loud + (self.regularity < 0.5), 1, min(MOST_DIRECTIONS, round(self.dimensions)))]:
                 yield Direction(axis, self.cloud @ axis, self.dimensions, self.regularity)
         elif suspects @ self.voice > 0:
             yield from self._contrast(suspects * self.voice / (suspects @ self.voice))

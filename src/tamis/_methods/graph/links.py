@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
+from tamis._core.arrays import Floats, Ints, median, mostly_trusted, ratio
 from tamis._core.chance import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
 from tamis._core.share_words import percent
@@ -15,7 +15,7 @@ from tamis._core.spectrum import eigenpairs
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it
 BAND = 2**17  # a megabyte of a vector, which stays in the cache while links point all over it
-DEGREES_VARY = 0.6  # in log odds: the least that those of a real network do
+DEGREES_VARY = 0.35  # in log odds: the least that those of a real network do
 _PATTERN = "a pattern in who links to whom"
 
 
@@ -104,14 +104,18 @@ class Subgraph:
     def findings(self, identical: bool) -> Iterator[Finding]:
         """Most suspect first. Honest nodes lie together on a single pattern, but maybe not on several."""
         vectors, strengths = self.patterns
-        regular = 1 / max(len(strengths), 1)
         if len(strengths) > 1:
             yield from self._against_worst_group(np.array([self._scores(vector) for vector in vectors]).T)
         for vector, strength in zip(vectors, strengths, strict=True):
             # Each node's own links shape the eigenvector, which feeds back into its noise.
             error = np.full(len(vector), 1 + strength**-2)
-            yield Finding(_PATTERN, self._scores(vector), error, self.describe, regularity=regular, rough=not identical)
-        yield replace(self.degree_finding(), regularity=regular)
+            yield Finding(_PATTERN, self._scores(vector), error, self.describe, regularity=1, rough=not identical)
+        yield replace(self.degree_finding(), regularity=1)
+        if self.dispersion(self.trust) > 2:
+            # Links to bad nodes blur the honest degrees, so links to the most ordinary half are counted alone.
+            gaps = np.abs(self.degrees - median(self.degrees, self.trust))
+            core = Subgraph(self.links, self.trust * (gaps <= median(gaps, self.trust)))
+            yield replace(core.degree_finding(), regularity=1)
 
     def degree_finding(self, towards: Floats | None = None) -> Finding:
         """The share of the trusted nodes that each links to. Bad nodes cannot move an honest node's."""

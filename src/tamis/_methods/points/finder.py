@@ -41,11 +41,10 @@ class PointFinder:
         yield from self.prune(trust, None)
         yield self._finding("the nearness to other sources", self._crowding, 2 * ALIKE, trust, one_sided=True)
         yield from self._follow_leads()  # left from the last search; they often show the next bloc
-        regular = regularity(points.coordinates, trust) if points.columns else 0
-        if points.columns:
-            for j in least_normal(points.coordinates, trust):
-                yield self._column(j, regular)
-        yield from self._principal(trust, regular)
+        regular, axes = self._principal(trust)
+        for j in least_normal(points.coordinates, trust) if points.columns else ():
+            yield self._column(j, regular)
+        yield from axes
         if sphere := self.sphere(trust):
             yield self._distance("the Mahalanobis distance", sphere.held_out_radii(), trust)
             for contrast in (skew, kurtosis):
@@ -108,8 +107,11 @@ class PointFinder:
         nearness = np.log(np.median(distances[self.points.reference]) / distances)
         return np.where(self._averaged, 0, np.maximum(nearness, -2 * ALIKE))
 
-    def _principal(self, trust: Floats, regular: float) -> Iterator[Finding]:
-        """Along the loudest axes. Honest points vary at least as much there as along the quietest."""
+    def _principal(self, trust: Floats) -> tuple[float, list[Finding]]:
+        """The regularity of the columns beside the loudest axis, and the findings along the loudest axes.
+
+        Honest points vary at least as much there as along the quietest.
+        """
         points = self.points
         weights = trust / np.maximum(ratio(self._radii, 2 * median(self._radii, trust)), 1) ** 2
         centred = points.coordinates - weights @ points.coordinates / weights.sum()
@@ -118,9 +120,12 @@ class PointFinder:
         # Chance lowers the quietest variance to the lower edge of the Marchenko-Pastur law.
         edge = max(1 - np.sqrt(len(variances) / trust.sum()), 0.5) ** 2
         quiet = np.clip(variances[0] / edge, 0, np.median(variances[:-1])) * (len(variances) > 2 * AXES)
-        for axis in axes.T[: -AXES - 1 : -1]:
-            error = np.sqrt(max(quiet, axis**2 @ points.steps**2))
-            yield self._finding(DIRECTION, centred @ axis, error, trust, dimensions=len(axis), regularity=regular)
+        rest = centred - np.outer(centred @ axes[:, -1], axes[:, -1])
+        regular = regularity(rest, weights) if points.columns else 0
+        return regular, [
+            self._finding(DIRECTION, centred @ axis, np.sqrt(max(quiet, axis**2 @ points.steps**2)), trust, dimensions=len(axis), regularity=regular)
+            for axis in axes.T[: -AXES - 1 : -1]
+        ]
 
     def _towards(self, trust: Floats, suspects: Floats) -> Finding:
         """Each point's place along the suspects' mean shift, which it has had no part in choosing."""

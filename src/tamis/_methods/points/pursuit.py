@@ -16,6 +16,7 @@ STARTS = 6  # of each kind: principal axes, far points and ordinary points
 STEPS = 30  # of the fixed-point iteration; a bloc near the limit of detection takes about 20
 PURSUED = 20_000  # points at most, which is enough for 200 columns
 MOST_LEADS = 6
+HANDFUL = 8  # points
 SAME = 0.9  # the cosine from which two directions count as one
 
 
@@ -79,10 +80,13 @@ class Sphere:
         state of the spherical 3-spin glass), and the fourth is much the same.
         """
         places = self._climb(contrast).T @ self.white.T
-        skewness, excess = moments((places / self.scales).T, self.trust)
+        # The farthest handful are drawn in, since a search can always set a few points far out.
+        x, tail = (places / self.scales)[:, self.trust > 0], min(HANDFUL / self.trust.sum(), 0.03)
+        x = x.clip(*np.quantile(x, [tail, 1 - tail], axis=1, keepdims=True))
+        skewness, excess = moments(x.T, self.trust[self.trust > 0])
         scores = np.sqrt(self.trust.sum() * (skewness**2 / 6 + excess**2 / 24))
         order = np.argsort(scores)[-MOST_LEADS:]
-        return places[order[scores[order] > 1.66 * np.sqrt(self.dimensions) + 1]]
+        return places[order[scores[order] > 1.66 * np.sqrt(self.dimensions - 1) + 2]]
 
     def _climb(self, contrast: Contrast) -> Floats:
         """Hyvärinen's FastICA iteration."""

@@ -39,7 +39,8 @@ class Within:
         """Rows are used as they are, since a matrix for every cell could be far larger."""
         cells = table.cells
         if unit is None:
-            centre, spread = centre_and_spread(means)
+            fractions, exponents = np.frexp(means)  # rounding in a mean must not part equal values
+            centre, spread = centre_and_spread(np.ldexp(fractions.round(12), exponents))
             unit = np.maximum(spread, ROUNDING * np.abs(centre))
         if isinstance(table, Rows):
             cell, repeats = table.cell, table.multiplicity
