@@ -10,7 +10,7 @@ import tamis
 from benchmarks.real import MODELS, public_fits
 from tamis import simulate
 
-HARM = 7  # an untouched table's lost trust, against the trust that is left to planted sources
+HARM = 9  # an untouched table's lost trust, against the trust that is left to planted sources
 MOST_ROWS = 20_000
 
 

@@ -20,6 +20,8 @@ from tamis._core.sample import Sample
 STARTS = np.array(
     [
         [0, 1, 0, 0],
+        [0, 0.97, 0.97, 1],
+        [0.03, 1, 0, 0.03],
         [0, 0.85, 0.85, 1],
         [0.15, 1, 0, 0.15],
         [0, 0.6, 0.6, 1],
@@ -64,7 +66,7 @@ class Mixtures:
         base = -np.log(4 * far * (1 + np.log(far / HOLE)) ** 2)
         variance, own = self.honest.tau2 + sample.variance, self.tau2 + sample.variance
         squares = self.honest.squares(variance)
-        beyond = np.square(np.square(np.minimum(squares / HOLE**2, 1e3)))
+        beyond = np.square(np.square(np.minimum(_apart(self.honest, squares, sample) / HOLE**2, 1e3)))
         parts = np.array(
             [
                 np.maximum(1 - cluster - outliers, 0) * np.exp(np.maximum(self.honest.log_density(squares, variance) - base, -300)),
@@ -104,7 +106,8 @@ class Candidates:
         parts, squares, likelihood = fits.expect(sample)
         honest, mass, noise = fits.honest, parts * sample.count, sample.typical_variance
         sizes = mass.sum(axis=2, keepdims=True)
-        distances = np.sqrt(squares)
+        apart = _apart(honest, squares, sample)
+        distances = np.sqrt(apart)
         scores = np.copysign(distances, honest.place - honest.centre)
 
         def in_cluster(values: Floats) -> Floats:
@@ -127,7 +130,7 @@ class Candidates:
         # A search can set any k sources apart by the root of its dimensions over k.
         by_chance = max(finding.dimensions - 1, finding.pursued - 1, 0) / np.maximum(sizes[1:], 1)
         member = ratio(parts[1], parts[1] + parts[2])
-        logs = np.log(np.maximum(squares - member * by_chance[0] - (1 - member) * by_chance[1], 0.01)) / 2
+        logs = np.log(np.maximum(apart - member * by_chance[0] - (1 - member) * by_chance[1], 0.01)) / 2
         weights = mass[0] / (honest.tau2 + sample.variance) + 1e-150
         weights /= weights.sum(axis=1, keepdims=True)
         x = np.clip(sample.x, -1e6, 1e6)
@@ -186,12 +189,13 @@ def candidates(sample: Sample, finding: Finding, identical: bool) -> Candidates:
 
 def _starts(sample: Sample) -> Floats:
     """Trusted sources may be in any camp, however small, so the majority also starts around them."""
+    starts = STARTS[(STARTS[:, 3] == 0) | ((STARTS[:, 3] - STARTS[:, 2]) * sample.size > 2) | (STARTS[:, 3] - STARTS[:, 2] > 0.1)]
     if np.array_equal(sample.votes, sample.count):
-        return STARTS
+        return starts
     rank = sample.votes @ (np.cumsum(sample.count) - sample.count / 2) / sample.votes.sum() / sample.size
     ends = np.clip(rank + np.outer([0.01, 0.1, 0.25], [-1, 1]), 0, 1)
     around = [[low, high, *rest] for low, high in ends for rest in ([0, low], [high, 1])]
-    return np.vstack([STARTS, around])
+    return np.vstack([starts, around])
 
 
 def _climbed(fits: Mixtures, sample: Sample, steps: int, logs: Floats | None = None) -> Mixtures:
@@ -207,6 +211,11 @@ def _climbed(fits: Mixtures, sample: Sample, steps: int, logs: Floats | None = N
                 break
         fits, before = fits.maximise(sample, parts, squares), likelihood
     return fits
+
+
+def _apart(honest: Honest, squares: Floats, sample: Sample) -> Floats:
+    """A skewed scale stretches its short side, but no source is farther out than its sampling error says."""
+    return np.minimum(squares, (sample.x - honest.centre) ** 2 / sample.variance)
 
 
 def _lead(member: Floats, votes: Floats) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from tamis._core.arrays import Floats, Ints, median, mostly_trusted, ratio
+from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio
 from tamis._core.chance import TRACY_WIDOM_99
 from tamis._core.finding import Finding, straightener
 from tamis._core.share_words import percent
@@ -111,11 +111,6 @@ class Subgraph:
             error = np.full(len(vector), 1 + strength**-2)
             yield Finding(_PATTERN, self._scores(vector), error, self.describe, regularity=1, rough=not identical)
         yield replace(self.degree_finding(), regularity=1)
-        if self.dispersion(self.trust) > 2:
-            # Links to bad nodes blur the honest degrees, so links to the most ordinary half are counted alone.
-            gaps = np.abs(self.degrees - median(self.degrees, self.trust))
-            core = Subgraph(self.links, self.trust * (gaps <= median(gaps, self.trust)))
-            yield replace(core.degree_finding(), regularity=1)
 
     def degree_finding(self, towards: Floats | None = None) -> Finding:
         """The share of the trusted nodes that each links to. Bad nodes cannot move an honest node's."""
