@@ -110,6 +110,8 @@ def simulated(rng):
     kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
     yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 4)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
+    data = simulate.categories(**shape, **attack, attack="smear", strength=rng.uniform(5, 15))
+    yield of(tamis.RobustDistribution, data)
     shape = {"n_sources": draw(100, 500, 2000), "n_features": draw(3, 3, 10, 30)}
     kind = {"attack": draw("shift", "shift", "tight", "blocs", "both sides"), "stretch": draw(1, 10)}
     yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, **kind, strength=rng.uniform(3, 8)), 2)

@@ -24,7 +24,7 @@ BANDS = np.linspace(0.8, 3.8, 7)  # of log distance
 CAUTION = 0.05
 RIDGE = 3e-5  # keeps the curves gentle, so that trust moves smoothly with the data
 # What reason requires of a weight, whatever the cases: far enough is always bad, and skew is never a bonus.
-LIMITS = {"separation": (3, np.inf), "clarity": (0, np.inf), "pursued": (-np.inf, 0)} | dict.fromkeys(
+LIMITS = {"separation": (3, np.inf), "pursued": (-np.inf, 0)} | dict.fromkeys(
     [name for name in prior.PLAUSIBILITY if "skew" in name] + ["tightness", "among", "searched"], (-np.inf, 0)
 )
 NAMES = [*prior.PLAUSIBILITY], [*prior.BADNESS]

@@ -136,10 +136,13 @@ class Candidates:
         x = np.clip(sample.x, -1e6, 1e6)
         mean = (weights @ x)[:, None]
         spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
+        pos = (x - mean) / (fits.centre - mean + 1e-9)
+        mid = (np.exp(-np.minimum((pos - .5) ** 2 / (2 * .12**2), 50)) @ sample.count)[:, None]
         cluster = {
+            "valley": np.log((mid + 0.5) / (sizes[1] + 0.5)),
+            "share": sizes[1] / sample.size,
             "gap": np.minimum(np.log(np.maximum((fits.centre - mean) ** 2 - by_chance[0] * spread2, 0) / (spread2 + fits.tau2 + noise) + 0.01) / 2, 4),
             "cluster": 1,
-            "clarity": -np.log(1.01 - in_cluster(parts[1])),
         }
         outlier = {"outlier": 1, "separation": logs, "member": member}
         side = 1.0 * (in_cluster(np.sign(scores)) > 0) if finding.one_sided else np.ones_like(has_cluster)
