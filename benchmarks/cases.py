@@ -56,13 +56,13 @@ def public(question, values, sources, rng):
     if question == "Distribution":
         bad, changed = chosen(m, rng), values.copy()
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
-        yield case(changed, bad, weight=0.3)
+        yield case(changed, bad, weight=0.2)
         return
     for _ in range(4 if question == "Mean of one column" else 2 if question.startswith("Mean") else 1):
         yield case(*shifted(values, sources, rng), weight=0.5 if question != "Mean of one column" else 1)
     if question == "Mean of two to four":  # and with each row as a source
         rows = values[rng.permutation(len(values))[: rng.choice([50, 200, 1000])]]
-        yield case(rows, np.zeros(len(rows), bool), None)
+        yield case(rows, np.zeros(len(rows), bool), None, 2)
         yield case(*shifted(rows, np.arange(len(rows)), rng), None, 0.5)
 
 

@@ -24,39 +24,37 @@ BANDS = np.linspace(0.8, 3.8, 7)  # of log distance
 CAUTION = 0.05
 RIDGE = 3e-5  # keeps the curves gentle, so that trust moves smoothly with the data
 # What reason requires of a weight, whatever the cases: far enough is always bad, and skew is never a bonus.
-LIMITS = {"separation": (3, np.inf), "pursued": (-np.inf, 0)} | dict.fromkeys(
-    [name for name in prior.PLAUSIBILITY if "skew" in name] + ["tightness", "among", "searched"], (-np.inf, 0)
-)
+LIMITS = {"distance": (4, np.inf)} | dict.fromkeys(["skewed", "tightness", "among", "searched"], (-np.inf, 0))
+OWN = ["outlier", "member", "distance"]
 NAMES = [*prior.PLAUSIBILITY], [*prior.BADNESS]
 
 
 def record(case):
     """For each statistic that the model judged: a key for its round, and an array of fits by quantities."""
-    looks, original = [], model.candidates
+    looks, original = [], model.Separation.of
 
-    def spy(sample, finding, identical):
-        fits = original(sample, finding, identical)
+    def spy(fits, sample, finding):
+        terms = original(fits, sample, finding)
         if not finding.is_mark:
-            looks.append((round(sample.size, 3), _summary(fits, sample, finding, case.bad)))
-        return fits
+            looks.append((round(sample.size, 3), _summary(fits, terms, sample, case.bad)))
+        return terms
 
-    with mock.patch.object(model, "candidates", spy):
+    with mock.patch.object(model.Separation, "of", spy):
         case.fit()
     return case.harm, case.miss, looks
 
 
-def _summary(fits, sample, finding, bad):
+def _summary(fits, terms, sample, bad):
     """Honest and then bad sources outside the majority are summed by part and by band of distance."""
     present = sample.count / np.bincount(sample.bin) * erf(np.maximum(fits.lead, 0) / np.sqrt(2))
-    nearness = np.maximum(1 - np.abs(fits.outlier["separation"].clip(*BANDS[[0, -1]])[..., None] - BANDS) / (BANDS[1] - BANDS[0]), 0)
-    counted = (fits.scores > 0) | (not finding.one_sided)
+    nearness = np.maximum(1 - np.abs(terms.source["distance"].clip(*BANDS[[0, -1]])[..., None] - BANDS) / (BANDS[1] - BANDS[0]), 0)
     shares = [present * np.bincount(sample.bin, side[sample.known]) / max(side.sum(), 1) for side in (~bad, bad)]
-    masses = np.einsum("srb,prb,rbk->rspk", shares, fits.parts[1:] * counted, nearness)
+    masses = np.einsum("srb,prb,rbk->rspk", shares, fits.parts[1:] * terms.source_counts, nearness)
     ones = np.ones_like(fits.lead)
     fixed = tempering(sample.size) * fits.evidence + log_ndtr(model.VETO * fits.lead)
-    terms = [fits.plausibility[name] * ones for name in NAMES[0]]
-    terms += [fits.cluster.get(name, 0) * ones for name in NAMES[1]]
-    table = np.hstack([fixed - fixed.max(), *terms, masses.reshape(len(ones), -1)])
+    columns = [fits.plausibility[name] * ones for name in NAMES[0]]
+    columns += [(terms.cluster | terms.context).get(name, 0) * ones for name in NAMES[1]]
+    table = np.hstack([fixed - fixed.max(), *columns, masses.reshape(len(ones), -1)])
     return table[np.argsort(-fits.log_posterior(sample.size)[:, 0])[np.arange(KEPT) % len(ones)]].astype(np.float32)
 
 
@@ -77,7 +75,7 @@ class Objective:
     def __call__(self, weights):
         """The loss and its gradient."""
         first, second = np.split(weights.astype(np.float32), [len(NAMES[0])])
-        shared, own = np.isin(NAMES[1], model.SHARED), [*map(NAMES[1].index, ["outlier", "member", "separation"])]
+        shared, own = ~np.isin(NAMES[1], [*OWN, "cluster", "gap", "valley", "share"]), [*map(NAMES[1].index, OWN)]
         design = np.float32([[[1, member, band] for band in BANDS] for member in (1, 0)])
         chances = softmax(self.fixed[..., 0] + self.plausibility @ first, axis=1)
         apart = expit(self.badness @ second)

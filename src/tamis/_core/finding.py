@@ -42,9 +42,14 @@ class Finding:
     straighten: Callable[[Floats], Floats] = _unchanged
 
     @property
+    def searched(self) -> float:
+        """The dimensions that it was picked from, for any reason."""
+        return max(self.dimensions, self.pursued, 1)
+
+    @property
     def is_searched(self) -> bool:
         """Whether a group that it sets apart has a direction of its own to be tested along."""
-        return max(self.dimensions, self.pursued) > 1 or self.is_mark
+        return self.searched > 1 or self.is_mark
 
 
 # `find(trust, None)` yields, lazily and most suspect first, the directions in which the sources disagree

@@ -69,16 +69,9 @@ class Honest:
         centre, tau2 = random_effects(self.place, sample.variance, self.tau2, mass, steadiness, self.blur)
         return type(self)(*list(vars(self).values())[:-2], centre, tau2 * self.varies)
 
-    def terms(self, regularity: float) -> dict[str, Floats]:
+    def terms(self) -> dict[str, Floats]:
         """What the prior asks of each."""
-        skewed = 1.0 * (self.skew != 0)
-        return {
-            "homogeneous": 1 - self.varies,
-            "skewed": skewed,
-            "skewed, if regular": skewed * regularity,
-            "skew": np.abs(self.skew),
-            "heavy tails": 1.0 * (self.freedom < 10),
-        }
+        return {"homogeneous": 1 - self.varies, "skewed": 1.0 * (self.skew != 0), "heavy tails": 1.0 * (self.freedom < 10)}
 
 
 def random_effects(

@@ -10,10 +10,9 @@ from tamis._core.chance import noise_edge, stretch
 from tamis._core.finding import Finder, Finding
 from tamis._core.honest import random_effects
 from tamis._core.model import HOLE, Posterior, posterior
-from tamis._core.sample import Sample
+from tamis._core.sample import Sample, presence
 
 REFITS = 3  # of the discriminant towards a cluster; it settles in two or three
-DOUBTED = 0.1  # a source with more trust than this takes full part, so that no evidence counts twice
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,10 @@ class Judge:
             return None
         if finding.is_mark:
             return finding, replace(found, bad=found.bad * self._differs(trust, found.bad), tied=0)
-        looks, searched = [(finding, found)], max(finding.dimensions, finding.pursued)
+        looks, searched = [(finding, found)], finding.searched
         for _ in range(REFITS if searched > 1 else 0):
             suspects = trust * found.cluster
-            is_settled = suspects @ (1 - found.bad) < DOUBTED * suspects.sum() / 10
+            is_settled = suspects @ (1 - found.bad) < suspects.sum() / 100
             if is_settled or suspects.sum() < 2 or found.clustered + finding.regularity < 0.5:
                 break
             if not (sharper := next(iter(self.find(trust, suspects)), None)):
@@ -40,7 +39,7 @@ class Judge:
             if not (again := self._look(sharper, trust)):
                 break
             looks.append((sharper, again))
-            if again.separation < 1.05 * found.separation:
+            if again.gap < 1.05 * found.gap:
                 break
             found = again
         return max(looks, key=lambda look: trust @ look[1].bad ** 2)
@@ -60,7 +59,7 @@ class Judge:
         return sample.per_source(far[sample.bin]), sample.per_source(distance[sample.bin])
 
     def _look(self, finding: Finding, trust: Floats) -> Posterior | None:
-        if not (sample := Sample.of(finding, np.minimum(trust / DOUBTED, 1), self.anchors)):
+        if not (sample := Sample.of(finding, presence(trust), self.anchors)):
             return None
         if sample.is_unremarkable(finding.dimensions, sample.count > 0):
             return None

@@ -5,7 +5,7 @@ under each honest law. No fit is chosen: all are averaged by likelihood times pr
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import erf, expit, log_ndtr, softmax
@@ -32,9 +32,9 @@ STARTS = np.array(
 )
 OUTLIERS = 0.2  # their expected number, before any is seen
 HOLE = 3.5  # honest deviations within which there are no outliers; else they would nibble at every tail
+VALLEY = 0.12  # its half-width, as a share of the way from the majority to the cluster
 VETO = 4
 SETTLED = 0.15
-SHARED = ("tightness", "among", "one-sided", "heterogeneity", "regularity", "searched")
 STEPS, MORE_STEPS, FINALISTS = 3, 40, 24  # of EM: for all the fits, and then for the likeliest few
 
 
@@ -92,66 +92,78 @@ class Mixtures:
 class Candidates:
     """What each fit says, in the terms that the prior asks about. Arrays have a row for each."""
 
-    parts: Floats
-    scores: Floats  # per bin, its distance from the majority in honest deviations
+    mixtures: Mixtures
+    parts: Floats  # per bin, its membership of the majority, of the cluster and of the outliers
+    scores: Floats  # per bin, its signed distance from the majority in honest deviations
     evidence: Floats  # the log marginal likelihood, by Laplace's method
     lead: Floats  # of the majority over all the rest, in standard errors
     plausibility: dict[str, Floats]
-    cluster: dict[str, Floats]
-    outlier: dict[str, Floats]
-    side: Floats  # 0 where the cluster lies on a side that is no fault
 
     @classmethod
-    def of(cls, fits: Mixtures, sample: Sample, finding: Finding) -> Self:
+    def of(cls, fits: Mixtures, sample: Sample) -> Self:
         parts, squares, likelihood = fits.expect(sample)
-        honest, mass, noise = fits.honest, parts * sample.count, sample.typical_variance
-        sizes = mass.sum(axis=2, keepdims=True)
-        apart = _apart(honest, squares, sample)
-        distances = np.sqrt(apart)
-        scores = np.copysign(distances, honest.place - honest.centre)
-
-        def in_cluster(values: Floats) -> Floats:
-            return ratio(np.vecdot(mass[1], values)[:, None], sizes[1])
-
-        has_cluster, heterogeneity = 1.0 * (fits.shares[:, :1] > 0), honest.tau2 / (honest.tau2 + noise)
+        honest, noise, sizes = fits.honest, sample.typical_variance, (parts @ sample.count)[..., None]
+        has_cluster = 1.0 * (fits.shares[:, :1] > 0)
         # Each centre costs its prior range over its standard error.
-        range2 = (fits.centre - honest.centre) ** 2 + fits.tau2 + noise
+        span = (fits.centre - honest.centre) ** 2 + fits.tau2 + noise
         occam = np.log((honest.tau2 + noise) / (sizes[0] + 1))
-        occam += has_cluster * np.log((fits.tau2 + noise) / (range2 * (sizes[1] + 1)))
-        plausibility = honest.terms(finding.regularity) | {
-            "cluster": has_cluster,
-            "outliers": np.log1p(sizes[2]),
-            "pursued": np.maximum(has_cluster, honest.skew != 0) * min(finding.pursued, sample.size) * tempering(sample.size),
-        }
-        searched = (1 - 1 / max(finding.dimensions, finding.pursued, 1)) * (1 - finding.regularity)
-        shared = {"heterogeneity": heterogeneity, "regularity": finding.regularity, "searched": searched}
-        shared |= {"among": (1 - 1 / finding.among) * (1 - finding.regularity), "one-sided": 1.0 * finding.one_sided}
-        shared["tightness"] = -np.log(np.clip(ratio(np.vecdot(mass[0], squares)[:, None], sizes[0]), 0.1, 1))
-        # A search can set any k sources apart by the root of its dimensions over k.
-        by_chance = max(finding.dimensions - 1, finding.pursued - 1, 0) / np.maximum(sizes[1:], 1)
-        member = ratio(parts[1], parts[1] + parts[2])
-        logs = np.log(np.maximum(apart - member * by_chance[0] - (1 - member) * by_chance[1], 0.01)) / 2
-        weights = mass[0] / (honest.tau2 + sample.variance) + 1e-150
-        weights /= weights.sum(axis=1, keepdims=True)
-        x = np.clip(sample.x, -1e6, 1e6)
-        mean = (weights @ x)[:, None]
-        spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
-        pos = (x - mean) / (fits.centre - mean + 1e-9)
-        mid = (np.exp(-np.minimum((pos - .5) ** 2 / (2 * .12**2), 50)) @ sample.count)[:, None]
-        cluster = {
-            "valley": np.log((mid + 0.5) / (sizes[1] + 0.5)),
-            "share": sizes[1] / sample.size,
-            "gap": np.minimum(np.log(np.maximum((fits.centre - mean) ** 2 - by_chance[0] * spread2, 0) / (spread2 + fits.tau2 + noise) + 0.01) / 2, 4),
-            "cluster": 1,
-        }
-        outlier = {"outlier": 1, "separation": logs, "member": member}
-        side = 1.0 * (in_cluster(np.sign(scores)) > 0) if finding.one_sided else np.ones_like(has_cluster)
-        evidence = likelihood[:, None] + occam / 2
-        return cls(parts, scores, evidence, _lead(parts[0], sample.votes), plausibility, shared | cluster, shared | outlier, side)
+        occam += has_cluster * np.log((fits.tau2 + noise) / (span * (sizes[1] + 1)))
+        plausibility = honest.terms() | {"cluster": has_cluster, "outliers": np.log1p(sizes[2])}
+        scores = np.copysign(np.sqrt(squares), honest.place - honest.centre)
+        return cls(fits, parts, scores, likelihood[:, None] + occam / 2, _lead(parts[0], sample.votes), plausibility)
 
     def log_posterior(self, size: float) -> Floats:
         """A fit whose majority is no majority is ruled out."""
         return tempering(size) * self.evidence + linear(prior.PLAUSIBILITY, self.plausibility) + log_ndtr(VETO * self.lead)
+
+
+@dataclass(frozen=True)
+class Separation:
+    """The terms in the log odds that sources outside a fit's majority are bad. Arrays have a row per fit."""
+
+    cluster: dict[str, Any]  # for the cluster as a whole
+    source: dict[str, Any]  # for each bin by itself
+    context: dict[str, Any]  # for both
+    cluster_counts: Floats  # 0 on a side that is no fault
+    source_counts: Floats
+
+    @classmethod
+    def of(cls, fits: Candidates, sample: Sample, finding: Finding) -> Self:
+        mixtures, noise, x = fits.mixtures, sample.typical_variance, sample.x.clip(-1e9, 1e9)
+        honest, mass = mixtures.honest, fits.parts * sample.count
+        sizes = mass.sum(axis=2, keepdims=True)
+        # The majority on the plain scale, where a skewed one is wider than its tau says.
+        weights = mass[0] / (honest.tau2 + sample.variance) + 1e-150
+        weights /= weights.sum(axis=1, keepdims=True)
+        mean = (weights @ x)[:, None]
+        spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
+        tau2 = np.where(honest.skew == 0, honest.tau2, spread2 - noise)
+        heterogeneity, irregularity = tau2 / (tau2 + noise), 1 - finding.regularity
+        # A search can set any k sources apart by the root of its dimensions over k.
+        by_chance = (finding.searched - 1) / np.maximum(sizes[1:], 1)
+        offset = mixtures.centre - mean
+        between = np.exp(-np.minimum(((x - mean) / (offset + 1e-9) - 0.5) ** 2 * VALLEY**-2 / 2, 50)) @ sample.count
+        gap2 = (offset**2 - by_chance[0] * spread2) / (spread2 + mixtures.tau2 + noise)
+        cluster = {
+            "cluster": 1,
+            "gap": np.log(gap2.clip(0.01, 1e4)) / 2,
+            "valley": np.log((between[:, None] + 0.5) / (sizes[1] + 0.5)) * heterogeneity * irregularity,
+            "share": sizes[1] / sample.size * irregularity,
+        }
+        member = ratio(fits.parts[1], fits.parts[1] + fits.parts[2])
+        distance2 = np.minimum(fits.scores**2, (x - mean) ** 2 / (tau2 + sample.variance))
+        distance2 -= member * by_chance[0] + (1 - member) * by_chance[1]
+        source = {"outlier": 1, "member": member, "distance": np.log(np.maximum(distance2, 0.01)) / 2}
+        context = {
+            "heterogeneity": heterogeneity,
+            "tightness": -np.log(ratio(np.vecdot(mass[0], fits.scores**2)[:, None], sizes[0]).clip(0.1, 1)),
+            "regularity": finding.regularity,
+            "searched": (1 - 1 / finding.searched) * irregularity,
+            "among": (1 - 1 / finding.among) * irregularity,
+            "rough": finding.rough * irregularity,
+            "one-sided": 1.0 * finding.one_sided,
+        }
+        return cls(cluster, source, context, *(1.0 * ((side > 0) | (not finding.one_sided)) for side in (offset, fits.scores)))
 
 
 @dataclass(frozen=True)
@@ -162,32 +174,35 @@ class Posterior:
     scores: Floats  # under the likeliest fit
     cluster: Floats  # its membership of the likeliest cluster, whether bad or not
     clustered: float  # the chance that there is a cluster
-    separation: float  # of that one, in honest deviations
+    gap: float  # between that one and the majority, in their joint standard deviation
     tied: float  # the chance that it stands apart, but is as large as the majority
 
 
 def posterior(sample: Sample, finding: Finding, identical: bool) -> Posterior:
     """Each source's chance of being bad, averaged over the candidate fits."""
-    fits = candidates(sample, finding, identical)
-    logs = fits.log_posterior(sample.size)
+    fits = candidates(sample, identical)
+    logs, terms = fits.log_posterior(sample.size), Separation.of(fits, sample, finding)
     chances, sureness = softmax(logs), erf(np.maximum(fits.lead, 0) / np.sqrt(2))
-    apart = expit(linear(prior.BADNESS, fits.cluster)) * fits.side
-    outlying = expit(linear(prior.BADNESS, fits.outlier)) * ((fits.scores > 0) | (not finding.one_sided))
-    by_fit = (fits.parts[1] + fits.parts[2]) * outlying + fits.parts[1] * (1 - outlying) * apart
-    bad = np.sum(chances * sureness * by_fit, axis=0)
-    has_cluster = fits.plausibility["cluster"] * fits.side
+    apart = expit(linear(prior.BADNESS, terms.cluster | terms.context)) * terms.cluster_counts
+    far = expit(linear(prior.BADNESS, terms.source | terms.context)) * terms.source_counts
+    _, cluster, outlier = fits.parts
+    bad = np.sum(chances * sureness * ((cluster + outlier) * far + cluster * (1 - far) * apart), axis=0)
+    has_cluster = fits.plausibility["cluster"] * terms.cluster_counts
     best, clearest = np.argmax(logs), np.argmax(np.where(has_cluster, logs, -np.inf))
-    columns = (sample.per_source(row[sample.bin]) for row in (bad, fits.scores[best], fits.parts[1, clearest]))
-    separation = float(np.exp(fits.cluster["gap"][clearest, 0]))
-    return Posterior(*columns, float(np.sum(chances * has_cluster)), separation, float(np.sum(chances * apart * (1 - sureness))))
+    return Posterior(
+        *(sample.per_source(row[sample.bin]) for row in (bad, fits.scores[best], cluster[clearest])),
+        clustered=float(np.sum(chances * has_cluster)),
+        gap=float(np.exp(terms.cluster["gap"][clearest, 0])),
+        tied=float(np.sum(chances * apart * (1 - sureness))),
+    )
 
 
-def candidates(sample: Sample, finding: Finding, identical: bool) -> Candidates:
+def candidates(sample: Sample, identical: bool) -> Candidates:
     """A few steps of EM from every start, and then the likeliest fits are taken to convergence."""
     fits = _climbed(Mixtures.start(sample, _starts(sample), identical), sample, STEPS)
-    logs = Candidates.of(fits, sample, finding).log_posterior(sample.size)[:, 0]
+    logs = Candidates.of(fits, sample).log_posterior(sample.size)[:, 0]
     finalists = np.flatnonzero(logs >= np.sort(logs)[-FINALISTS:][0] - 1e-9)
-    return Candidates.of(_climbed(fits.take(finalists), sample, MORE_STEPS, logs[finalists]), sample, finding)
+    return Candidates.of(_climbed(fits.take(finalists), sample, MORE_STEPS, logs[finalists]), sample)
 
 
 def _starts(sample: Sample) -> Floats:

@@ -10,7 +10,7 @@ from tamis._core import prior
 from tamis._core.arrays import Floats, ratio
 from tamis._core.finding import Finding
 from tamis._core.honest import Honest, linear, tempering
-from tamis._core.sample import Sample
+from tamis._core.sample import Sample, presence
 
 import os
 K,H,D=eval(os.environ.get("KH","6,3,3"))
@@ -31,7 +31,7 @@ class Prediction:
     @classmethod
     def of(cls, finding: Finding, trust: Floats, identical: bool) -> Self | None:
         """Averages over the honest laws and the spread, each source being left out of its own prediction."""
-        if not (sample := Sample.of(finding, trust)):
+        if not (sample := Sample.of(finding, presence(trust))):
             return None
         x, variance = sample.own
         if sample.is_unremarkable(finding.dimensions):
@@ -75,7 +75,7 @@ def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
     supplied = sample.count * sample.x**2 / (sample.variance + 1)
     supplied = ratio(supplied / np.bincount(sample.bin), supplied.sum())
     squares -= honest.blur / variance
-    squares /= (1 + centre_variance / variance) * (1 + max(finding.dimensions - 1, finding.pursued - 1, 0) * supplied)
+    squares /= (1 + centre_variance / variance) * (1 + (finding.searched - 1) * supplied)
     normal = np.sqrt((honest.freedom - 0.5) * np.log1p(squares / honest.freedom))  # Wallace's approximation
     side = np.where(sample.x < 0, -1, 1)
     tail = _log_sum(logs + log_ndtr(-side * np.copysign(normal, honest.place - honest.centre)))

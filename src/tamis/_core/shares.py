@@ -17,6 +17,8 @@ from tamis._core.share_words import direction_words, excess_words, percent, valu
 from tamis._core.spectrum import DENSE, Direction, Spectrum, distance_finding
 from tamis._core.tables import Counts
 
+BOUNDED = 0.25  # an intraclass correlation from which the ends of the range begin to tell
+
 Naming = Callable[[Ints], str]  # completes "82% of rows are ...", for some columns of the table
 
 
@@ -158,4 +160,7 @@ class Comparison:
         error = np.sqrt(self.peers.noise * np.where(variance > 0, variance, np.inf))
         straighten = straightener(centred.ravel(), (self.peers.rows[:, None] * self.chances).ravel())
         label, describe = direction_words(self, scores, direction.deviation)
-        return Finding(label, direction.deviation, error, describe, direction.dimensions, regularity=direction.regularity, straighten=straighten)
+        # Shares are bounded, so sources that differ much on the scale of one row cannot be normal.
+        between = self.spectrum.excess_along(direction.vector) if direction.regularity else 0
+        regularity = direction.regularity / (1 + (between / BOUNDED) ** 2)
+        return Finding(label, direction.deviation, error, describe, direction.dimensions, regularity=regularity, straighten=straighten)

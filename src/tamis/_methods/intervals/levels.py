@@ -71,8 +71,6 @@ def level_findings(scored: Shares, trust: Floats, suspects: Floats | None) -> It
         deviation,
         finding.error * np.sqrt(_within(comparison)),
         lambda sources: _describe(comparison, sources, level[sources] > 0),
-        dimensions=1,
-        rough=True,
     )
 
 

@@ -37,7 +37,7 @@ def _axes(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
         # Honest sources often differ in level alone, so quiet slopes are no evidence about it.
         yield replace(finding, regularity=axis.regularity * (1 - (level @ axis.vector) ** 2))
     if consensus.design.width > 1 and (length := np.linalg.norm(level)):
-        yield _along(consensus, level / length, 1, wording)
+        yield replace(_along(consensus, level / length, 1, wording), among=consensus.design.width)
 
 
 def _along(consensus: Consensus, direction: Floats, dimensions: float, wording: Wording) -> Finding:
