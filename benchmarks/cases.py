@@ -1,6 +1,7 @@
 """The tables that the prior is fitted on: two thirds of the public ones, attacks planted in them, and simulations."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,14 +53,14 @@ def public(question, values, sources, rng):
         arrays = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
         return Case(MODELS[question], arrays, sources, bad, weight)
 
-    yield case(values, np.zeros(m, bool), weight=1 if question == "Mean of one column" else 1.6)
+    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 1, "Mean of two to four": 2.5}.get(question, 1.6))
     if question == "Distribution":
         bad, changed = chosen(m, rng), values.copy()
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
         yield case(changed, bad, weight=0.2)
         return
     for _ in range(4 if question == "Mean of one column" else 2 if question.startswith("Mean") else 1):
-        yield case(*shifted(values, sources, rng), weight=0.5 if question != "Mean of one column" else 1)
+        yield case(*shifted(values, sources, rng, -1 if question == "Line" else None), weight=1 if question in ("Mean of one column", "Line") else 0.5)
     if question == "Mean of two to four":  # and with each row as a source
         rows = values[rng.permutation(len(values))[: rng.choice([50, 200, 1000])]]
         yield case(rows, np.zeros(len(rows), bool), None, 2)
@@ -70,10 +71,10 @@ def chosen(m, rng):
     return rng.permutation(m) < max(round(rng.choice([0, 0.1, 0.2, 0.2, 0.35, 0.35]) * m), 1)
 
 
-def shifted(values, sources, rng):
+def shifted(values, sources, rng, column=None):
     """A bloc, or sources scattered to both sides, some standard deviations of the sources' means away."""
     m, values = sources.max() + 1, values.astype(float)
-    bad, column = chosen(m, rng), rng.integers(values.shape[1])
+    bad, column = chosen(m, rng), rng.integers(values.shape[1]) if column is None else column
     distance = rng.choice([5, 5, 8]) * rng.choice([-1, 1])
     if rng.random() < 0.25:
         distance = rng.uniform(4, 10, m) * rng.choice([-1, 1], m if rng.random() < 0.2 else 1)
@@ -92,6 +93,11 @@ def simulated(rng):
         values = levels[sources] + noise * 20**0.5 * rng.normal(size=len(sources))
         return Case(tamis.RobustMean, (values[:, None],), sources, bad, weight)
 
+    def of_tilts(tilts, k, bad, weight, n=1000):
+        table = rng.multinomial(n, (1 + np.clip(tilts / n**0.5, -0.9, 0.9)[:, None] * (-1) ** np.arange(k)) / k)
+        sources, values = np.indices(table.shape).reshape(2, -1)
+        return Case(partial(tamis.RobustDistribution, ordered=False), (values,), sources, bad, weight, {"counts": table.ravel()})
+
     def of(estimator, data, weight=1):
         arrays = (data.X,) if data.y is None else (data.X, data.y)
         counts = {} if data.counts is None else {"counts": data.counts}
@@ -99,7 +105,7 @@ def simulated(rng):
 
     m = draw(6, 8, 12, 20, 50)
     bad, law = chosen(m, rng), draw(rng.normal, rng.normal, rng.lognormal, rng.random, rng.exponential)
-    yield of_levels(rng.uniform(4, 7) * bad, 1, bad, 4)
+    yield of_levels(rng.uniform(4, 7) * bad, 1, bad, 6)
     yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad, 2)
     yield of_levels(law(size=m), draw(0.05, 0.3, 1), np.zeros(m, bool))
     yield of_levels(rng.lognormal(0, draw(0.5, 1), m), 0.1, np.zeros(m, bool), 2)
@@ -110,8 +116,11 @@ def simulated(rng):
     kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
     yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 4)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
-    data = simulate.categories(**shape, **attack, attack="smear", strength=rng.uniform(5, 15))
-    yield of(tamis.RobustDistribution, data)
+    # Sources that differ along one direction alone: a smear of bad ones, and then honest ones.
+    m, k = draw(300, 1000), draw(10, 40)
+    bad = rng.random(m) < attack["bad_share"]
+    yield of_tilts(draw(5, 10) * draw(rng.random, rng.exponential)(size=m) * 2 * bad, k, bad, 3)
+    yield of_tilts(draw(1, 2, 4) * draw(rng.normal, rng.random, rng.gumbel)(size=m), k, np.zeros(m, bool), 0.5)
     shape = {"n_sources": draw(100, 500, 2000), "n_features": draw(3, 3, 10, 30)}
     kind = {"attack": draw("shift", "shift", "tight", "blocs", "both sides"), "stretch": draw(1, 10)}
     yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, **kind, strength=rng.uniform(3, 8)), 2)

@@ -24,7 +24,7 @@ BANDS = np.linspace(0.8, 3.8, 7)  # of log distance
 CAUTION = 0.05
 RIDGE = 3e-5  # keeps the curves gentle, so that trust moves smoothly with the data
 # What reason requires of a weight, whatever the cases: far enough is always bad, and skew is never a bonus.
-LIMITS = {"distance": (4, np.inf)} | dict.fromkeys(["skewed", "tightness", "among", "searched"], (-np.inf, 0))
+LIMITS = {"distance": (4, np.inf)} | dict.fromkeys(["skewed", "among", "searched"], (-np.inf, 0))
 OWN = ["outlier", "member", "distance"]
 NAMES = [*prior.PLAUSIBILITY], [*prior.BADNESS]
 

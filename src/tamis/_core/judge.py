@@ -23,6 +23,8 @@ class Judge:
 
     def __call__(self, finding: Finding, trust: Floats) -> tuple[Finding, Posterior] | None:
         """The clearest view of who is bad, or None if sampling explains the statistic."""
+        if finding.is_mark:  # a second test follows, so the group need not stand far apart
+            finding = replace(finding, regularity=1)
         if not (found := self._look(finding, trust)):
             return None
         if finding.is_mark:

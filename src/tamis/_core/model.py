@@ -156,8 +156,8 @@ class Separation:
         source = {"outlier": 1, "member": member, "distance": np.log(np.maximum(distance2, 0.01)) / 2}
         context = {
             "heterogeneity": heterogeneity,
-            "tightness": -np.log(ratio(np.vecdot(mass[0], fits.scores**2)[:, None], sizes[0]).clip(0.1, 1)),
-            "regularity": finding.regularity,
+            "size": np.log(min(sample.size, 1000) / 50) * (1 - heterogeneity),
+            "regularity": finding.regularity**4,
             "searched": (1 - 1 / finding.searched) * irregularity,
             "among": (1 - 1 / finding.among) * irregularity,
             "rough": finding.rough * irregularity,

@@ -13,7 +13,7 @@ from tamis._core.honest import Honest, linear, tempering
 from tamis._core.sample import Sample, presence
 
 import os
-K,H,D=eval(os.environ.get("KH","6,3,3"))
+K,H,D=eval(os.environ.get("KH","6,3,3.5"))
 STEPS = 3  # towards each law's best fit, which only has to centre the grid
 GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
 SPREADS = 5  # the prior of the spread is uniform in its logarithm, over so many factors of e

@@ -2,29 +2,29 @@
 
 # The log prior of a candidate fit is the sum of these weights times its terms: see `model.Candidates`.
 PLAUSIBILITY = {
-    "homogeneous": 2.9,
-    "skewed": -4.8,
-    "heavy tails": -5.1,
-    "cluster": -4.9,
-    "outliers": -1.6,
+    "homogeneous": 3.9,
+    "skewed": -6.3,
+    "heavy tails": -4.5,
+    "cluster": -5.9,
+    "outliers": -2.2,
 }
 
 # The log odds that sources outside the majority are bad, in the same way.
 BADNESS = {
-    "outlier": -1.8,
-    "member": -6.4,
-    "cluster": -1.1,
-    "distance": 5.1,
-    "heterogeneity": -5.0,
-    "regularity": 1.5,
-    "searched": -6.6,
-    "tightness": -2.1,
-    "among": -8.0,
-    "one-sided": -1.7,
-    "valley": -2.2,
-    "share": -11.1,
-    "rough": -4.0,
-    "gap": 7.5,
+    "outlier": -1.0,
+    "member": -8.2,
+    "cluster": -1.8,
+    "distance": 4.0,
+    "heterogeneity": -3.4,
+    "regularity": 0.3,
+    "searched": -6.0,
+    "among": -8.7,
+    "one-sided": -2.4,
+    "valley": -1.8,
+    "share": -14.1,
+    "rough": -4.9,
+    "size": 0.9,
+    "gap": 8.2,
 }
 
 # No real law is exactly one of the candidates, so all the sources together count for at most this many.

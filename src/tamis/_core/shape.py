@@ -29,4 +29,4 @@ def regularity(columns: Floats, trust: Floats) -> float:
     """From 0 to 1, how far all columns but the oddest are symmetric and have one peak."""
     skewness, kurtosis = moments(columns, trust)
     oddness = np.sort(skewness**2 + np.minimum(kurtosis, 0) ** 2 / 2)[:-1]
-    return float(np.exp(-max(oddness.mean() - 6 / trust.sum(), 0) / SLIGHT) * len(oddness) / (len(oddness) + 0.5))
+    return float(np.exp(-max(oddness.mean() - 12 / trust.sum(), 0) / SLIGHT) * len(oddness) / (len(oddness) + 0.5))

@@ -78,12 +78,9 @@ class Intervals:
         return Curve.of(coarse, next(level_findings(self.scored, everyone, None), None))
 
     def _at_every_scale(self, trust: Floats, suspects: Floats | None) -> Iterator[Finding]:
-        curve, varied = self.curve(trust, suspects), False
+        curve = self.curve(trust, suspects)
         for comparison in filter(None, (scale.compare(trust) for scale in self.scales)):
-            for finding in map(curve.allow_for, comparison.directions(suspects)):
-                # What a coarser scale has let pass as honest shows again here, and gets no second chance.
-                yield replace(finding, regularity=0) if varied else finding
-            varied = varied or (comparison.spectrum.n_loud > 0 and not self.identical)
+            yield from map(curve.allow_for, comparison.directions(suspects))
             # Over a few runs of equal mass, honest sources too often lie at a distance of exactly 0.
             is_fine = len(comparison.pooled) > SCALES[0] or len(self.scales) == 1
             if suspects is None and curve.is_slight and is_fine:

@@ -13,8 +13,8 @@ from tamis._core.finding import Finding
 CERTAIN = 1e4
 # Honest deviations above the usual variance from which a source no longer borrows it.
 WILD = 3
-# Mean squares within about a half of each other are alike, however many rows show the gap.
-ALIKE = 0.5
+# Mean squares within about a quarter of each other are alike, however many rows show the gap.
+ALIKE = 0.25
 
 Describe = Callable[[Ints], list[str]]
 

@@ -38,15 +38,15 @@ class PointFinder:
         if points.coordinates.shape[1] == 1:
             yield self._column(0, 0)
             return
-        yield from self.prune(trust, None)
+        regular, axes = self._principal(trust)
+        yield self._distance("the distance from the centre", self._radii, trust, regular)
         yield self._finding("the nearness to other sources", self._crowding, 2 * ALIKE, trust, one_sided=True)
         yield from self._follow_leads()  # left from the last search; they often show the next bloc
-        regular, axes = self._principal(trust)
         for j in least_normal(points.coordinates, trust) if points.columns else ():
             yield self._column(j, regular)
         yield from axes
         if sphere := self.sphere(trust):
-            yield self._distance("the Mahalanobis distance", sphere.held_out_radii(), trust)
+            yield self._distance("the Mahalanobis distance", sphere.held_out_radii(), trust, regular)
             for contrast in (skew, kurtosis):
                 self._leads = [
                     self._finding(DIRECTION, x, 0, trust, pursued=sphere.dimensions, regularity=regular)
@@ -77,11 +77,11 @@ class PointFinder:
         errors = np.full(len(x), max(error, spread / 100))
         return Finding(label, gaps, errors, self.points.describer(label, gaps / spread), rough=True, **traits)
 
-    def _distance(self, label: str, radii: Floats, trust: Floats) -> Finding:
+    def _distance(self, label: str, radii: Floats, trust: Floats, regular: float = 0) -> Finding:
         """The cube root of a chi-squared distance is close to normal."""
         steps = np.max(self.points.steps)
         usual = max(median(radii, trust), steps, 1e-9)
-        return self._finding(label, np.cbrt(radii / usual) ** 2, max(ALIKE, steps / usual / 2), trust, one_sided=True)
+        return self._finding(label, np.cbrt(radii / usual) ** 2, max(ALIKE, steps / usual / 2), trust, one_sided=True, regularity=regular)
 
     def _column(self, j: int, regular: float) -> Finding:
         points = self.points
