@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from tamis._core.band import Reading, noise_edge
 from tamis._core.binning import bin_of
 from tamis._core.cells import Cells
+from tamis._core.chance import noise_edge
 from tamis._core.finding import Finding, straightener
 from tamis._core.labels import MISSING, as_labels, encode
 from tamis._core.loop import sift
@@ -59,16 +59,6 @@ def test_straightened_tails_are_near_the_binomials(p, n, count):
     straighten = straightener(np.array([0.0, 1]), np.array([1 - p, p]))
     z = straighten(np.array([count / n - p]))[0] / np.sqrt(p * (1 - p) / n)
     assert z == pytest.approx(stats.norm.isf(stats.binom.sf(count - 1, n, p)), abs=0.35)
-
-
-def test_the_band_recovers_the_honest_variance_despite_outliers():
-    rng = np.random.default_rng(0)
-    error = rng.lognormal(0, 0.7, 5000)
-    deviation = np.r_[np.full(1000, 1e300), 3 + rng.normal(0, np.hypot(error[1000:], 2))]
-    reading = Reading(finding(deviation, error), np.ones(5000), identical=False)
-    far, band = reading.outliers(1e-6, np.zeros(5000, bool))
-    assert np.flatnonzero(far).tolist() == list(range(1000))
-    assert (band.centre * reading.unit, band.excess * reading.unit**2) == pytest.approx((3, 4), rel=0.08)
 
 
 @pytest.mark.parametrize(

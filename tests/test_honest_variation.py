@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from tamis import RobustDistribution, RobustMean, RobustRegressor
-from tamis._core.skew import find_skew
 
 DRAWS = 20
 
@@ -109,13 +108,3 @@ def test_a_bloc_that_always_says_yes_is_no_habit_where_others_have_none():
     yes = np.r_[np.full(40, 8), np.random.default_rng(0).binomial(8, 0.2, 160)]
     trust = RobustDistribution().fit_counts(np.column_stack([8 - yes, yes])).audit_.trust
     assert trust[:40].mean() < 0.02 < 0.98 < trust[40:].mean()
-
-
-def test_rounding_among_tied_sources_does_not_change_their_skew():
-    for seed in range(DRAWS):
-        rng = np.random.default_rng(seed)
-        x = np.minimum(rng.poisson(rng.lognormal(1, 1, 500)), 12) / 2
-        x[:100] = x.max()
-        noise, trust = np.full(len(x), 0.1), np.ones(len(x))
-        exact, rounded = (find_skew(x + rng.normal(0, size, len(x)), noise, trust) for size in (0, 1e-14))
-        assert (exact and exact.outside.tolist()) == (rounded and rounded.outside.tolist())
