@@ -11,7 +11,7 @@ import tamis
 from benchmarks.real import MODELS, public_fits
 from tamis import simulate
 
-HARM = 9  # an untouched table's lost trust, against the trust that is left to planted sources
+HARM = 11  # an untouched table's lost trust, against the trust that is left to planted sources
 MOST_ROWS = 20_000
 
 
@@ -53,7 +53,7 @@ def public(question, values, sources, rng):
         arrays = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
         return Case(MODELS[question], arrays, sources, bad, weight)
 
-    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 1, "Mean of two to four": 2.5}.get(question, 1.6))
+    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 0.7, "Mean of two to four": 2.5}.get(question, 1.6))
     if question == "Distribution":
         bad, changed = chosen(m, rng), values.copy()
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
@@ -78,6 +78,9 @@ def shifted(values, sources, rng, column=None):
     distance = rng.choice([5, 5, 8]) * rng.choice([-1, 1])
     if rng.random() < 0.25:
         distance = rng.uniform(4, 10, m) * rng.choice([-1, 1], m if rng.random() < 0.2 else 1)
+    if rng.random() < 0.1 and values[:, column].min() > 0:  # another unit
+        values[bad[sources], column] *= rng.choice([30, 1000])
+        return values, bad
     values[:, column] += (bad * distance * pd.Series(values[:, column]).groupby(sources).mean().std())[sources]
     return values, bad
 
@@ -95,6 +98,9 @@ def simulated(rng):
 
     def of_tilts(tilts, k, bad, weight, n=1000):
         table = rng.multinomial(n, (1 + np.clip(tilts / n**0.5, -0.9, 0.9)[:, None] * (-1) ** np.arange(k)) / k)
+        return of_table(table, bad, weight)
+
+    def of_table(table, bad, weight=1):
         sources, values = np.indices(table.shape).reshape(2, -1)
         return Case(partial(tamis.RobustDistribution, ordered=False), (values,), sources, bad, weight, {"counts": table.ravel()})
 
@@ -114,7 +120,7 @@ def simulated(rng):
     attack = {"bad_share": draw(0.1, 0.2, 0.3, 0.4), "random_state": rng}
     shape = {"n_sources": draw(100, 300, 1000), "truth": draw(2, 5, 20, 50), "n_rows": draw(20, 200)}
     kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
-    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 4)
+    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 5)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
     # Sources that differ along one direction alone: a smear of bad ones, and then honest ones.
     m, k = draw(300, 1000), draw(10, 40)
@@ -131,3 +137,13 @@ def simulated(rng):
     shape = {"n_sources": draw(40, 100), "n_rows": draw(30, 200), "variation": draw(0, 0, 1)}
     kind = {"attack": draw("shift", "spike", "stretch", "tail"), "strength": rng.uniform(4, 14)}
     yield of(tamis.RobustDensity, simulate.numbers(**shape, **attack, **kind))
+    data = simulate.numbers(draw(40, 200), n_rows=draw(10, 100), variation=draw(0, 3), random_state=rng)
+    bad = rng.permutation(len(data.bad)) < attack["bad_share"] * len(data.bad)
+    faulty = bad[data.sources] & (rng.random(len(data.X)) < draw(1, 1, 0.1))
+    yield Case(tamis.RobustDensity, (np.where(faulty, 0.7 if faulty.mean() > bad.mean() / 2 else 999, data.X),), data.sources, bad)
+    kind = {"attack": draw("level", "gross"), "strength": rng.uniform(3, 8)}
+    yield of(tamis.RobustRegressor, simulate.lines(draw(30, 200), **attack, **kind))
+    # Honest rates of a rare event, or habits.
+    m, n, shape = draw(100, 500, 2000), draw(8, 50), draw((2, 200), (1, 20), (0.3, 0.8))
+    events = rng.binomial(n, rng.beta(*shape, m))
+    yield of_table(np.column_stack([events, n - events]), np.zeros(m, bool))

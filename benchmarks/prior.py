@@ -20,7 +20,7 @@ from tamis._core import model, prior
 from tamis._core.honest import tempering
 
 KEPT = 14  # of the likeliest fits
-BANDS = np.linspace(0.8, 3.8, 7)  # of log distance
+BANDS = np.linspace(1.4, 7, 8)  # of the root of the distance
 CAUTION = 0.05
 RIDGE = 3e-5  # keeps the curves gentle, so that trust moves smoothly with the data
 # What reason requires of a weight, whatever the cases: far enough is always bad, and skew is never a bonus.

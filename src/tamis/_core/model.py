@@ -138,30 +138,38 @@ class Separation:
         mean = (weights @ x)[:, None]
         spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
         tau2 = np.where(honest.skew == 0, honest.tau2, spread2 - noise)
-        heterogeneity, irregularity = tau2 / (tau2 + noise), 1 - finding.regularity
+        heterogeneity = tau2 / (tau2 + noise)
+        # A large majority that shows just its sampling noise, no more and no less, is regular in itself.
+        usual = np.minimum(ratio(np.vecdot(mass[0], fits.scores**2)[:, None], sizes[0]), 1)
+        irregularity = (1 - finding.regularity) * (1 - (1 - heterogeneity) * usual**2 * sizes[0] / (sizes[0] + 100))
         # A search can set any k sources apart by the root of its dimensions over k.
         by_chance = (finding.searched - 1) / np.maximum(sizes[1:], 1)
-        offset = mixtures.centre - mean
-        between = np.exp(-np.minimum(((x - mean) / (offset + 1e-9) - 0.5) ** 2 * VALLEY**-2 / 2, 50)) @ sample.count
+        offset, own = mixtures.centre - mean, honest.tau2 + noise
         gap2 = (offset**2 - by_chance[0] * spread2) / (spread2 + mixtures.tau2 + noise)
+        # A change of unit makes a cluster that is compact only on the logarithmic scale.
+        bent = ratio(np.vecdot(mass[1], honest.place - honest.centre)[:, None], sizes[1])
+        width2 = ratio(np.vecdot(mass[1], (honest.place - honest.centre - bent) ** 2)[:, None] + own, sizes[1] + 1)
+        bent2 = (bent**2 - by_chance[0] * own) / (own + np.maximum(width2, own))
+        is_bent = (bent2 > gap2) & (bent * honest.skew > 0)
+        gap2 = np.where(is_bent, bent2, gap2)
+        way = np.where(is_bent, (honest.place - honest.centre) / (bent + 1e-9), (x - mean) / (offset + 1e-9))
+        between = np.exp(-np.minimum((way - 0.5) ** 2 * VALLEY**-2 / 2, 50)) @ sample.count
         cluster = {
             "cluster": 1,
-            "gap": np.log(gap2.clip(0.01, 1e4)) / 2,
+            "gap": gap2.clip(0, 1e6) ** 0.25,
             "valley": np.log((between[:, None] + 0.5) / (sizes[1] + 0.5)) * heterogeneity * irregularity,
             "share": sizes[1] / sample.size * irregularity,
         }
         member = ratio(fits.parts[1], fits.parts[1] + fits.parts[2])
         distance2 = np.minimum(fits.scores**2, (x - mean) ** 2 / (tau2 + sample.variance))
         distance2 -= member * by_chance[0] + (1 - member) * by_chance[1]
-        source = {"outlier": 1, "member": member, "distance": np.log(np.maximum(distance2, 0.01)) / 2}
+        source = {"outlier": 1, "member": member, "distance": distance2.clip(0, 1e6) ** 0.25}
         context = {
             "heterogeneity": heterogeneity,
-            "size": np.log(min(sample.size, 1000) / 50) * (1 - heterogeneity),
-            "regularity": finding.regularity**4,
+            "regularity": (1 - irregularity) ** 2,
             "searched": (1 - 1 / finding.searched) * irregularity,
             "among": (1 - 1 / finding.among) * irregularity,
             "rough": finding.rough * irregularity,
-            "one-sided": 1.0 * finding.one_sided,
         }
         return cls(cluster, source, context, *(1.0 * ((side > 0) | (not finding.one_sided)) for side in (offset, fits.scores)))
 
@@ -192,7 +200,7 @@ def posterior(sample: Sample, finding: Finding, identical: bool) -> Posterior:
     return Posterior(
         *(sample.per_source(row[sample.bin]) for row in (bad, fits.scores[best], cluster[clearest])),
         clustered=float(np.sum(chances * has_cluster)),
-        gap=float(np.exp(terms.cluster["gap"][clearest, 0])),
+        gap=float(terms.cluster["gap"][clearest, 0] ** 2),
         tied=float(np.sum(chances * apart * (1 - sureness))),
     )
 
