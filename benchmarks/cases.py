@@ -53,7 +53,7 @@ def public(question, values, sources, rng):
         arrays = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
         return Case(MODELS[question], arrays, sources, bad, weight)
 
-    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 0.7, "Mean of two to four": 2.5}.get(question, 1.6))
+    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 0.55, "Distribution": 2, "Mean of two to four": 2.5}.get(question, 1.6))
     if question == "Distribution":
         bad, changed = chosen(m, rng), values.copy()
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))

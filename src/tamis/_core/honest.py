@@ -13,8 +13,8 @@ from tamis._core.sample import Sample
 # Each is a skew, as the sigma of the log-normal law that it makes symmetric, and degrees of freedom. The
 # first has no variance between sources.
 LAWS = np.array(
-    [(0, 200), (0, 30), (0, 4)]
-    + [(side * skew, tail) for skew, tail in [(0.3, 12), (0.6, 12), (1.1, 12), (1.7, 5)] for side in (1, -1)]
+    [(0, 200), (0, 40), (0, 4)]
+    + [(side * skew, tail) for skew, tail in [(0.3, 30), (0.6, 30), (1.1, 20), (1.7, 5)] for side in (1, -1)]
 )
 KNEE, KNEE_SCORE = 0.05, 1.645  # the share of sources on the short side where a scale stays straight
 

@@ -138,7 +138,7 @@ class Separation:
         mean = (weights @ x)[:, None]
         spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
         tau2 = np.where(honest.skew == 0, honest.tau2, spread2 - noise)
-        heterogeneity = tau2 / (tau2 + noise)
+        heterogeneity = np.maximum(tau2 / (tau2 + noise), finding.rough)  # a rough error explains nothing
         # A large majority that shows just its sampling noise, no more and no less, is regular in itself.
         usual = np.minimum(ratio(np.vecdot(mass[0], fits.scores**2)[:, None], sizes[0]), 1)
         irregularity = (1 - finding.regularity) * (1 - (1 - heterogeneity) * usual**2 * sizes[0] / (sizes[0] + 100))

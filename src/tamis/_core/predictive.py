@@ -6,17 +6,16 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
-from tamis._core import prior
 from tamis._core.arrays import Floats, ratio
 from tamis._core.finding import Finding
-from tamis._core.honest import Honest, linear, tempering
+from tamis._core.honest import Honest, tempering
 from tamis._core.sample import Sample, presence
 
-import os
-K,H,D=eval(os.environ.get("KH","6,3,3.5"))
 STEPS = 3  # towards each law's best fit, which only has to centre the grid
 GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
-SPREADS = 5  # the prior of the spread is uniform in its logarithm, over so many factors of e
+# Set by hand, so that three sources that agree can convict a fourth and log-normal ones are seldom flagged.
+HOMOGENEOUS = 1000  # the odds of no variance between sources, against a spread within a given factor of e
+TAIL_NEEDS, TAIL_COST = 6, 3
 
 
 @dataclass(frozen=True)
@@ -66,9 +65,7 @@ def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
     squares = honest.squares(variance)
     densities, centre_variance = honest.log_density(squares, variance), 1 / ((1 / variance) @ sample.count)[:, None]
     logs = temper * (densities @ sample.count)[:, None] + np.log(centre_variance) / 2
-    # All laws are equally likely, but sampling noise is normal, so the others need variance between sources.
-    logs += (honest.freedom < 20) * K * np.log(tau2 / (tau2 + noise) + 1e-9) - D * np.abs(honest.skew)
-    logs += np.where(honest.varies, np.log(step / SPREADS / len(lowest)), H - np.log(len(GRID)))
+    logs += _log_prior(honest, tau2 / (tau2 + noise), step)
     logs = logs - temper * densities * sample.count / np.bincount(sample.bin)
     logs -= _log_sum(logs)
     # A source that supplied a searched direction must clear the bar for all directions (Scheffé).
@@ -80,6 +77,17 @@ def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
     side = np.where(sample.x < 0, -1, 1)
     tail = _log_sum(logs + log_ndtr(-side * np.copysign(normal, honest.place - honest.centre)))
     return -side * ndtri_exp(np.minimum(tail, -1e-12))
+
+
+def _log_prior(honest: Honest, heterogeneity: Floats, step: float) -> Floats:
+    """Far flatter than the prior of trust, since a false flag costs more than a little lost weight.
+
+    The spread is uniform in its logarithm, or else that of sampling alone. Sampling noise is normal, so a
+    long tail needs variance between sources.
+    """
+    tail = np.maximum(np.abs(honest.skew), 2 / honest.freedom)
+    by_law = (tail > 0.1) * (TAIL_NEEDS * np.log(heterogeneity + 1e-9) - TAIL_COST * tail)
+    return np.where(honest.varies, by_law + np.log(step), np.log(HOMOGENEOUS / len(GRID)))
 
 
 def _log_sum(logs: Floats) -> Floats:

@@ -27,7 +27,6 @@ LEAST_WITHIN = 1 / 3
 # keeps that source within 3.5 deviations.
 BEND = 3.5 / 2**0.5
 SLIGHT = 1.25  # a widening of the variance that the test of overall distance, being rough, absorbs
-SKEWED = 0.02  # from levels of this variance on, simulations of 500 sources show the skew as a second camp
 
 
 def level_scores(positions: Floats, mass: Floats) -> Ints:
@@ -107,25 +106,23 @@ class Curve:
 
     widening: Floats | float = 1.0  # per source, the factor on its standard error
     is_slight: bool = True  # whether a typical source's error hardly widens
-    is_skewed: bool = False  # whether sources differ enough to look skewed along a line
 
     @classmethod
     def of(cls, coarse: Comparison, level: Finding | None) -> Self:
         """From how much the median source differs, in level or on a few wide intervals, beyond sampling."""
-        noise, spectrum = coarse.peers.noise, coarse.spectrum
+        noise = coarse.peers.noise
         spare_rows = np.maximum(coarse.cells.voice - 1, 0)  # one row shows no difference
         weights = coarse.trust * np.isfinite(noise) * spare_rows
         if not weights.any():
             return cls()
         variance = max(_divergence(coarse, weights), _level_variance(level, weights) if level else 0, 0)
         widening = 1 + (BEND * variance) ** 2 / noise
-        is_skewed = spectrum.values.max(initial=0) - spectrum.sampling > SKEWED
-        return cls(np.sqrt(widening), median(widening, weights) < SLIGHT, bool(is_skewed))
+        return cls(np.sqrt(widening), median(widening, weights) < SLIGHT)
 
     def allow_for(self, finding: Finding) -> Finding:
         """The finding with wider errors. On a curve, a calm majority is no evidence of a bloc beside it."""
         finding = replace(finding, error=finding.error * self.widening)
-        if self.is_slight and not self.is_skewed:
+        if self.is_slight:
             return finding
         return replace(finding, regularity=0, rough=True)
 

@@ -34,8 +34,8 @@ def _axes(consensus: Consensus, wording: Wording) -> Iterator[Finding]:
     level = _level(consensus)
     for axis in consensus.spectrum.directions(None):
         finding = _along(consensus, axis.vector, axis.dimensions, wording)
-        # Honest sources often differ in level alone, so quiet slopes are no evidence about it.
-        yield replace(finding, regularity=axis.regularity * (1 - (level @ axis.vector) ** 2))
+        # Honest sources often differ in level alone, so quiet slopes are less evidence about it.
+        yield replace(finding, regularity=axis.regularity * (1 - (level @ axis.vector) ** 2 / 2))
     if consensus.design.width > 1 and (length := np.linalg.norm(level)):
         yield replace(_along(consensus, level / length, 1, wording), among=consensus.design.width)
 
