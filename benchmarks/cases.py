@@ -122,6 +122,13 @@ def simulated(rng):
     kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
     yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 5)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
+    # A bloc that hides among sources that differ must not cost the far side its trust.
+    own = rng.dirichlet(np.full(draw(3, 5, 12), draw(3, 10)), draw(300, 1500))
+    hidden, push = rng.random(len(own)) < 0.3, rng.uniform(0.05, 0.2)
+    own[hidden] = (1 - push) / own.shape[1] + push * np.eye(own.shape[1])[0]
+    yield of_table(rng.multinomial(rng.geometric(1 / draw(20, 80), len(own)), own), np.zeros(len(own), bool), 0.5)
+    bad = rng.random(draw(40, 300)) < 0.3
+    yield of_levels(rng.uniform(3, 5) * bad, 1, bad, 2)
     # Sources that differ along one direction alone: a smear of bad ones, and then honest ones.
     m, k = draw(300, 1000), draw(10, 40)
     bad = rng.random(m) < attack["bad_share"]
@@ -146,4 +153,4 @@ def simulated(rng):
     # Honest rates of a rare event, or habits.
     m, n, shape = draw(100, 500, 2000), draw(8, 50), draw((2, 200), (1, 20), (0.3, 0.8))
     events = rng.binomial(n, rng.beta(*shape, m))
-    yield of_table(np.column_stack([events, n - events]), np.zeros(m, bool))
+    yield of_table(np.column_stack([events, n - events]), np.zeros(m, bool), 0.4)

@@ -83,7 +83,9 @@ def screen(find: Finder, fitted: Audit, new: Cells, rules: Rules) -> Audit:
     if not evidence.known[old:].any() or fitted.trust.sum() < FEWEST_SOURCES:
         audit = inconclusive(audit, "The fit has too few like sources to compare the new ones with.")
     elif fitted.verdict in (Verdict.SPLIT, Verdict.INCONCLUSIVE):
-        audit = inconclusive(audit, f"{note} The fit itself is {fitted.verdict}, so the others are not cleared.")
+        audit = inconclusive(
+            audit, f"{note} The fit itself is {fitted.verdict}, so the others are not cleared."
+        )
     return replace(audit, axis=axis and replace(axis, deviation=axis.deviation[old:], band=axis.band[old:]))
 
 

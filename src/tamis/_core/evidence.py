@@ -16,14 +16,21 @@ class Evidence:
     """Tests each source towards every group that was set apart, and along the directions that remain."""
 
     def __init__(
-        self, find: Finder, trust: Floats, blocs: Iterable[Floats], remaining: Sequence[Finding], identical: bool
+        self,
+        find: Finder,
+        trust: Floats,
+        blocs: Iterable[Floats],
+        remaining: Sequence[Finding],
+        identical: bool,
     ) -> None:
         self.remaining = remaining or list(find(trust, None))
         towards = [replace(finding, one_sided=True) for bloc in blocs for finding in find(trust, bloc)]
         # A mark is no fault in itself, so it accuses nobody.
         findings = [finding for finding in [*towards, *self.remaining] if not finding.is_mark]
         self.tests = [(f, test) for f in findings if (test := Prediction.of(f, trust, identical))]
-        self.known = np.any([np.zeros(len(trust)), *(~np.isnan(test.spread) for _, test in self.tests)], axis=0)
+        self.known = np.any(
+            [np.zeros(len(trust)), *(~np.isnan(test.spread) for _, test in self.tests)], axis=0
+        )
         # As two-sided scores, so that tests of either kind compare.
         self._scores = np.array([_two_sided(finding, test.scores) for finding, test in self.tests])
         self.scores = self._scores.reshape(-1, len(trust)).max(axis=0, initial=0)

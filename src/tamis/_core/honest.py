@@ -51,7 +51,16 @@ class Honest:
         constant = gammaln(freedom / 2 + 0.5) - gammaln(freedom / 2) - np.log(np.pi * freedom) / 2
         varies, spread = 1.0 * (law > 0)[:, None], (place[:, -1:] - place[:, -3:-2]) / 1.349
         log_slope = np.log1p(gain) - logs[:, :-4]
-        return cls(skew, freedom, varies, place[:, :-4], sample.blur * np.exp(2 * log_slope), constant + log_slope, middle, varies * np.maximum(spread**2 - noise, 0))
+        return cls(
+            skew,
+            freedom,
+            varies,
+            place[:, :-4],
+            sample.blur * np.exp(2 * log_slope),
+            constant + log_slope,
+            middle,
+            varies * np.maximum(spread**2 - noise, 0),
+        )
 
     def take(self, rows: Floats) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -61,7 +70,9 @@ class Honest:
         return ((self.place - self.centre) ** 2 + self.blur) / variance
 
     def log_density(self, squares: Floats, variance: Floats) -> Floats:
-        return self.log_factor - (np.log(variance) + (self.freedom + 1) * np.log1p(squares / self.freedom)) / 2
+        return (
+            self.log_factor - (np.log(variance) + (self.freedom + 1) * np.log1p(squares / self.freedom)) / 2
+        )
 
     def refitted(self, mass: Floats, squares: Floats, sample: Sample) -> Self:
         """One step towards the restricted maximum likelihood of bins with this mass."""
@@ -71,11 +82,20 @@ class Honest:
 
     def terms(self) -> dict[str, Floats]:
         """What the prior asks of each."""
-        return {"homogeneous": 1 - self.varies, "skewed": 1.0 * (self.skew != 0), "heavy tails": 1.0 * (self.freedom < 10)}
+        return {
+            "homogeneous": 1 - self.varies,
+            "skewed": 1.0 * (self.skew != 0),
+            "heavy tails": 1.0 * (self.freedom < 10),
+        }
 
 
 def random_effects(
-    x: Floats, variance: Floats, tau2: Floats, mass: Floats, steadiness: Floats | float = 1, blur: Floats | float = 0
+    x: Floats,
+    variance: Floats,
+    tau2: Floats,
+    mass: Floats,
+    steadiness: Floats | float = 1,
+    blur: Floats | float = 0,
 ) -> tuple[Floats, Floats]:
     """One scoring step for the mean and the between-source variance, along the last axis."""
     precision = 1 / (tau2 + variance)

@@ -66,7 +66,9 @@ class Judge:
         if sample.is_unremarkable(finding.dimensions, sample.count > 0):
             return None
         dispersion, count = sample.dispersion
-        sample = replace(sample, variance=sample.variance * stretch(dispersion, finding.dimensions, count) ** 2)
+        sample = replace(
+            sample, variance=sample.variance * stretch(dispersion, finding.dimensions, count) ** 2
+        )
         identical = self.identical and not finding.rough
         return posterior(sample, replace(finding, regularity=1) if identical else finding, identical)
 

@@ -52,8 +52,12 @@ class Mixtures:
         honest = Honest.over(sample, starts[:, :2], identical)
         first, last, low, high = np.repeat(starts, len(honest.skew) // len(starts), axis=0).T[..., None]
         left, centre, right = sample.quantiles(low + (high - low) * np.array([0.16, 0.5, 0.84])).T[..., None]
-        shares = np.hstack([high - low, np.maximum(1 - (last - first) - (high - low), OUTLIERS / sample.size)])
-        return cls(honest, shares, centre, np.maximum(np.minimum(centre - left, right - centre) ** 2, honest.tau2))
+        shares = np.hstack(
+            [high - low, np.maximum(1 - (last - first) - (high - low), OUTLIERS / sample.size)]
+        )
+        return cls(
+            honest, shares, centre, np.maximum(np.minimum(centre - left, right - centre) ** 2, honest.tau2)
+        )
 
     def take(self, rows: Floats) -> Self:
         return type(self)(self.honest.take(rows), self.shares[rows], self.centre[rows], self.tau2[rows])
@@ -69,8 +73,11 @@ class Mixtures:
         beyond = np.square(np.square(np.minimum(_apart(self.honest, squares, sample) / HOLE**2, 1e3)))
         parts = np.array(
             [
-                np.maximum(1 - cluster - outliers, 0) * np.exp(np.maximum(self.honest.log_density(squares, variance) - base, -300)),
-                cluster / np.sqrt(2 * np.pi * own) * np.exp(np.maximum(((sample.x - self.centre) ** 2 + sample.blur) / (-2 * own) - base, -300)),
+                np.maximum(1 - cluster - outliers, 0)
+                * np.exp(np.maximum(self.honest.log_density(squares, variance) - base, -300)),
+                cluster
+                / np.sqrt(2 * np.pi * own)
+                * np.exp(np.maximum(((sample.x - self.centre) ** 2 + sample.blur) / (-2 * own) - base, -300)),
                 outliers * beyond / (1 + beyond) + 1e-100,
             ]
         )
@@ -110,11 +117,17 @@ class Candidates:
         occam += has_cluster * np.log((fits.tau2 + noise) / (span * (sizes[1] + 1)))
         plausibility = honest.terms() | {"cluster": has_cluster, "outliers": np.log1p(sizes[2])}
         scores = np.copysign(np.sqrt(squares), honest.place - honest.centre)
-        return cls(fits, parts, scores, likelihood[:, None] + occam / 2, _lead(parts[0], sample.votes), plausibility)
+        return cls(
+            fits, parts, scores, likelihood[:, None] + occam / 2, _lead(parts[0], sample.votes), plausibility
+        )
 
     def log_posterior(self, size: float) -> Floats:
         """A fit whose majority is no majority is ruled out."""
-        return tempering(size) * self.evidence + linear(prior.PLAUSIBILITY, self.plausibility) + log_ndtr(VETO * self.lead)
+        return (
+            tempering(size) * self.evidence
+            + linear(prior.PLAUSIBILITY, self.plausibility)
+            + log_ndtr(VETO * self.lead)
+        )
 
 
 @dataclass(frozen=True)
@@ -138,17 +151,20 @@ class Separation:
         mean = (weights @ x)[:, None]
         spread2 = np.maximum(np.vecdot(weights, (x - mean) ** 2)[:, None], noise)
         tau2 = np.where(honest.skew == 0, honest.tau2, spread2 - noise)
-        heterogeneity = np.maximum(tau2 / (tau2 + noise), finding.rough)  # a rough error explains nothing
-        # A large majority that shows just its sampling noise, no more and no less, is regular in itself.
-        usual = np.minimum(ratio(np.vecdot(mass[0], fits.scores**2)[:, None], sizes[0]), 1)
-        irregularity = (1 - finding.regularity) * (1 - (1 - heterogeneity) * usual**2 * sizes[0] / (sizes[0] + 100))
+        # How far the majority departs from its sampling noise: by being wider, narrower, or of another shape.
+        usual = np.minimum((np.vecdot(mass[0], fits.scores**2)[:, None] + 10) / (sizes[0] + 10), 1)
+        heterogeneity = np.where((honest.skew != 0) | finding.rough, 1, 1 - usual**2 * noise / (tau2 + noise))
+        # A large majority that does not is regular in itself.
+        irregularity = (1 - finding.regularity) * (1 - (1 - heterogeneity) * sizes[0] / (sizes[0] + 100))
         # A search can set any k sources apart by the root of its dimensions over k.
         by_chance = (finding.searched - 1) / np.maximum(sizes[1:], 1)
         offset, own = mixtures.centre - mean, honest.tau2 + noise
         gap2 = (offset**2 - by_chance[0] * spread2) / (spread2 + mixtures.tau2 + noise)
         # A change of unit makes a cluster that is compact only on the logarithmic scale.
         bent = ratio(np.vecdot(mass[1], honest.place - honest.centre)[:, None], sizes[1])
-        width2 = ratio(np.vecdot(mass[1], (honest.place - honest.centre - bent) ** 2)[:, None] + own, sizes[1] + 1)
+        width2 = ratio(
+            np.vecdot(mass[1], (honest.place - honest.centre - bent) ** 2)[:, None] + own, sizes[1] + 1
+        )
         bent2 = (bent**2 - by_chance[0] * own) / (own + np.maximum(width2, own))
         is_bent = (bent2 > gap2) & (bent * honest.skew > 0)
         gap2 = np.where(is_bent, bent2, gap2)
@@ -171,7 +187,12 @@ class Separation:
             "among": (1 - 1 / finding.among) * irregularity,
             "rough": finding.rough * irregularity,
         }
-        return cls(cluster, source, context, *(1.0 * ((side > 0) | (not finding.one_sided)) for side in (offset, fits.scores)))
+        return cls(
+            cluster,
+            source,
+            context,
+            *(1.0 * ((side > 0) | (not finding.one_sided)) for side in (offset, fits.scores)),
+        )
 
 
 @dataclass(frozen=True)
@@ -215,7 +236,11 @@ def candidates(sample: Sample, identical: bool) -> Candidates:
 
 def _starts(sample: Sample) -> Floats:
     """Trusted sources may be in any camp, however small, so the majority also starts around them."""
-    starts = STARTS[(STARTS[:, 3] == 0) | ((STARTS[:, 3] - STARTS[:, 2]) * sample.size > 2) | (STARTS[:, 3] - STARTS[:, 2] > 0.1)]
+    starts = STARTS[
+        (STARTS[:, 3] == 0)
+        | ((STARTS[:, 3] - STARTS[:, 2]) * sample.size > 2)
+        | (STARTS[:, 3] - STARTS[:, 2] > 0.1)
+    ]
     if np.array_equal(sample.votes, sample.count):
         return starts
     rank = sample.votes @ (np.cumsum(sample.count) - sample.count / 2) / sample.votes.sum() / sample.size

@@ -37,21 +37,35 @@ class Prediction:
             dispersion = sample.dispersion[0]
             variance = variance * max(dispersion, 1)
             gaps = x - np.average(sample.x, weights=sample.count / sample.variance)
-            return cls._of(sample, gaps / np.sqrt(variance), gaps, variance, 1 if finding.dimensions > 1 else max(dispersion, 1))
+            return cls._of(
+                sample,
+                gaps / np.sqrt(variance),
+                gaps,
+                variance,
+                1 if finding.dimensions > 1 else max(dispersion, 1),
+            )
         honest = Honest.over(sample, np.array([[0, 1]]), identical and not finding.rough)
         for _ in range(STEPS):
             honest = honest.refitted(sample.count, honest.squares(honest.tau2 + sample.variance), sample)
         plain = min(1, len(honest.skew) - 1)
         centre, tau2 = honest.centre[plain, 0], honest.tau2[plain, 0]
-        own, binned = (x - centre) / np.sqrt(tau2 + variance), (sample.x - centre) / np.sqrt(tau2 + sample.variance)
+        own, binned = (
+            (x - centre) / np.sqrt(tau2 + variance),
+            (sample.x - centre) / np.sqrt(tau2 + sample.variance),
+        )
         scores = _scores(honest, sample, finding)
         # Within a bin, scores follow the plain distance.
-        scores = scores[sample.bin] + (own - binned[sample.bin]) * ((1 + np.abs(scores)) / (1 + np.abs(binned)))[sample.bin]
+        scores = (
+            scores[sample.bin]
+            + (own - binned[sample.bin]) * ((1 + np.abs(scores)) / (1 + np.abs(binned)))[sample.bin]
+        )
         return cls._of(sample, scores, x - centre, tau2 + variance, 1 + tau2 / sample.typical_variance)
 
     @classmethod
     def _of(cls, sample: Sample, scores: Floats, gaps: Floats, variance: Floats, variation: float) -> Self:
-        deviation, spread = (sample.per_source(sample.unit * values, np.nan) for values in (gaps, np.sqrt(variance)))
+        deviation, spread = (
+            sample.per_source(sample.unit * values, np.nan) for values in (gaps, np.sqrt(variance))
+        )
         return cls(sample.per_source(scores), deviation, spread, variation)
 
 
@@ -63,7 +77,10 @@ def _scores(fitted: Honest, sample: Sample, finding: Finding) -> Floats:
     honest = replace(fitted.take(np.repeat(np.arange(len(lowest)), len(GRID))), tau2=tau2)
     variance = tau2 + sample.variance
     squares = honest.squares(variance)
-    densities, centre_variance = honest.log_density(squares, variance), 1 / ((1 / variance) @ sample.count)[:, None]
+    densities, centre_variance = (
+        honest.log_density(squares, variance),
+        1 / ((1 / variance) @ sample.count)[:, None],
+    )
     logs = temper * (densities @ sample.count)[:, None] + np.log(centre_variance) / 2
     logs += _log_prior(honest, tau2 / (tau2 + noise), step)
     logs = logs - temper * densities * sample.count / np.bincount(sample.bin)

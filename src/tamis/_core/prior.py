@@ -2,27 +2,27 @@
 
 # The log prior of a candidate fit is the sum of these weights times its terms: see `model.Candidates`.
 PLAUSIBILITY = {
-    "homogeneous": 4.4,
-    "skewed": -6.3,
-    "heavy tails": -4.9,
-    "cluster": -6.3,
-    "outliers": -3.1,
+    "homogeneous": 3.6,
+    "skewed": -5.2,
+    "heavy tails": -4.1,
+    "cluster": -5.5,
+    "outliers": -2.1,
 }
 
 # The log odds that sources outside the majority are bad, in the same way.
 BADNESS = {
-    "outlier": -3.4,
-    "member": -7.4,
-    "cluster": -12.2,
+    "outlier": -2.7,
+    "member": -6.4,
+    "cluster": -12.6,
     "distance": 4.0,
-    "heterogeneity": -3.3,
-    "regularity": 2.7,
-    "searched": -6.7,
+    "heterogeneity": -4.1,
+    "regularity": 1.1,
+    "searched": -12.6,
     "among": -8.5,
-    "valley": -3.6,
-    "share": -13.9,
-    "rough": -3.5,
-    "gap": 9.0,
+    "valley": -0.2,
+    "share": -9.8,
+    "rough": -2.3,
+    "gap": 11.0,
 }
 
 # No real law is exactly one of the candidates, so all the sources together count for at most this many.

@@ -14,7 +14,9 @@ def moments(columns: Floats, trust: Floats) -> tuple[Floats, Floats]:
     gaps = columns - weights @ columns
     squares = gaps * gaps
     variances = weights @ squares
-    return ratio(weights @ (squares * gaps), variances**1.5), ratio(weights @ (squares * squares), variances**2) - 3
+    return ratio(weights @ (squares * gaps), variances**1.5), ratio(
+        weights @ (squares * squares), variances**2
+    ) - 3
 
 
 def least_normal(columns: Floats, trust: Floats) -> Ints:
@@ -29,4 +31,6 @@ def regularity(columns: Floats, trust: Floats) -> float:
     """From 0 to 1, how far all columns but the oddest are symmetric and have one peak."""
     skewness, kurtosis = moments(columns, trust)
     oddness = np.sort(skewness**2 + np.minimum(kurtosis, 0) ** 2 / 2)[:-1]
-    return float(np.exp(-max(oddness.mean() - 12 / trust.sum(), 0) / SLIGHT) * len(oddness) / (len(oddness) + 0.5))
+    return float(
+        np.exp(-max(oddness.mean() - 12 / trust.sum(), 0) / SLIGHT) * len(oddness) / (len(oddness) + 0.5)
+    )

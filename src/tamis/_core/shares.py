@@ -163,4 +163,12 @@ class Comparison:
         # Shares are bounded, so sources that differ much on the scale of one row cannot be normal.
         between = self.spectrum.excess_along(direction.vector) if direction.regularity else 0
         regularity = direction.regularity / (1 + (between / BOUNDED) ** 2)
-        return Finding(label, direction.deviation, error, describe, direction.dimensions, regularity=regularity, straighten=straighten)
+        return Finding(
+            label,
+            direction.deviation,
+            error,
+            describe,
+            direction.dimensions,
+            regularity=regularity,
+            straighten=straighten,
+        )

@@ -67,7 +67,11 @@ class Spectrum:
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
         """The loudest axes, or the direction that best tells the suspects from the trusted."""
         if suspects is None:
-            for axis in self.axes.T[: np.clip(self.n_loud + (self.regularity < 0.5), 1, min(MOST_DIRECTIONS, round(self.dimensions)))]:
+            for axis in self.axes.T[
+                : np.clip(
+                    self.n_loud + (self.regularity < 0.5), 1, min(MOST_DIRECTIONS, round(self.dimensions))
+                )
+            ]:
                 yield Direction(axis, self.cloud @ axis, self.dimensions, self.regularity)
         elif suspects @ self.voice > 0:
             yield from self._contrast(suspects * self.voice / (suspects @ self.voice))

@@ -36,7 +36,12 @@ def vector_findings(
     for direction in spectrum.directions(suspects):
         label, describe = wording(direction.vector)
         yield Finding(
-            label, direction.deviation, np.sqrt(noise), describe, direction.dimensions, regularity=direction.regularity
+            label,
+            direction.deviation,
+            np.sqrt(noise),
+            describe,
+            direction.dimensions,
+            regularity=direction.regularity,
         )
     if suspects is None and gaps.shape[1] > 1:
         yield distance_finding(

@@ -109,7 +109,9 @@ class Subgraph:
         for vector, strength in zip(vectors, strengths, strict=True):
             # Each node's own links shape the eigenvector, which feeds back into its noise.
             error = np.full(len(vector), 1 + strength**-2)
-            yield Finding(_PATTERN, self._scores(vector), error, self.describe, regularity=1, rough=not identical)
+            yield Finding(
+                _PATTERN, self._scores(vector), error, self.describe, regularity=1, rough=not identical
+            )
         yield replace(self.degree_finding(), regularity=1)
 
     def degree_finding(self, towards: Floats | None = None) -> Finding:

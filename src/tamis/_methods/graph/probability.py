@@ -116,7 +116,10 @@ def _is_believable(find: _RandomGraph, audit: Audit) -> bool:
     if kept.strength and kept.dispersion(kept.trust) < 1 / GROSS:  # too regular, as a lattice is
         return False
     # Stripping hubs ends in scattered nodes, which pass every test. Under one link each, no giant component.
-    return kept.trust.sum() == everyone.trust.sum() or min(kept.density, 1 - kept.density) * kept.trust.sum() >= 1
+    return (
+        kept.trust.sum() == everyone.trust.sum()
+        or min(kept.density, 1 - kept.density) * kept.trust.sum() >= 1
+    )
 
 
 def _note_misfit(audit: Audit, kept: Subgraph, is_random: bool) -> Audit:

@@ -54,7 +54,10 @@ class Faults:
                 for i, j in zip(sources.tolist(), farthest[sources].tolist(), strict=True)
             ]
 
-        label, error = f"the {'highest' if side > 0 else 'lowest'} value", np.where(n_rows > 0, REACH_VARIES, np.inf)
+        label, error = (
+            f"the {'highest' if side > 0 else 'lowest'} value",
+            np.where(n_rows > 0, REACH_VARIES, np.inf),
+        )
         return Finding(label, self.voids[side][farthest], error, describe, rough=True, one_sided=True)
 
     def stuck(self, trust: Floats) -> Iterator[Finding]:
@@ -64,7 +67,12 @@ class Faults:
         # A share's standard error is at most half of one row's.
         error = REPEATS_VARY + np.sqrt(peers.noise) / 2
         yield Finding(
-            "the repetition of one value", deviation, error, self._describe_repeats, rough=True, one_sided=True
+            "the repetition of one value",
+            deviation,
+            error,
+            self._describe_repeats,
+            rough=True,
+            one_sided=True,
         )
 
     def _describe_repeats(self, sources: Ints) -> list[str]:
@@ -83,4 +91,6 @@ def _voids(distances: Floats, occupied: Mask) -> Floats:
     """For each of these rising distances, the widest stretch above 0 and below it that is unoccupied."""
     distances = np.maximum(distances, 0)
     last = np.maximum.accumulate(np.r_[0, (distances * occupied)[:-1]])
-    return np.maximum.accumulate(distances - np.maximum(last, 1)).clip(0)  # one typical gap from the centre is no void
+    return np.maximum.accumulate(distances - np.maximum(last, 1)).clip(
+        0
+    )  # one typical gap from the centre is no void

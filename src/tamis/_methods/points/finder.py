@@ -81,7 +81,14 @@ class PointFinder:
         """The cube root of a chi-squared distance is close to normal."""
         steps = np.max(self.points.steps)
         usual = max(median(radii, trust), steps, 1e-9)
-        return self._finding(label, np.cbrt(radii / usual) ** 2, max(ALIKE, steps / usual / 2), trust, one_sided=True, regularity=regular)
+        return self._finding(
+            label,
+            np.cbrt(radii / usual) ** 2,
+            max(ALIKE, steps / usual / 2),
+            trust,
+            one_sided=True,
+            regularity=regular,
+        )
 
     def _column(self, j: int, regular: float) -> Finding:
         points = self.points
@@ -123,7 +130,14 @@ class PointFinder:
         rest = centred - np.outer(centred @ axes[:, -1], axes[:, -1])
         regular = regularity(rest, weights) if points.columns else 0
         return regular, [
-            self._finding(DIRECTION, centred @ axis, np.sqrt(max(quiet, axis**2 @ points.steps**2)), trust, dimensions=len(axis), regularity=regular)
+            self._finding(
+                DIRECTION,
+                centred @ axis,
+                np.sqrt(max(quiet, axis**2 @ points.steps**2)),
+                trust,
+                dimensions=len(axis),
+                regularity=regular,
+            )
             for axis in axes.T[: -AXES - 1 : -1]
         ]
 

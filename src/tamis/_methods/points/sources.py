@@ -38,7 +38,9 @@ class SourcePoints:
         steadiness, steady = np.sqrt(np.minimum(cells.n_rows[known] / cells.typical, 1))[:, None], gaps
         if (steadiness < 1).any():
             steady = steadiness * gaps + (1 - steadiness) * np.median(gaps[reference[known]], axis=0)
-        return cls(cells, known, gaps, Points.of_rows(steady, reference[known], lambda j: name(j) + suffix, least))
+        return cls(
+            cells, known, gaps, Points.of_rows(steady, reference[known], lambda j: name(j) + suffix, least)
+        )
 
     def finder(self) -> Finder:
         """The whole search."""

@@ -90,7 +90,11 @@ class Within:
             scores = standardise(self.means, np.median(self.means[kept], axis=0), self.unit)
             # A column that is fixed within sources has no sampling error, so its unit stands in for one.
             variances = covariance if covariance.ndim == 1 else np.diag(covariance)
-            fixed = (np.median(self.variances[kept], axis=0) < FLOOR) * np.isfinite(self.unit) * self.cells.typical
+            fixed = (
+                (np.median(self.variances[kept], axis=0) < FLOOR)
+                * np.isfinite(self.unit)
+                * self.cells.typical
+            )
             covariance = covariance + (fixed if covariance.ndim == 1 else np.diag(fixed))
             variances = np.maximum(variances + fixed, FLOOR)
             wording = _Wording(self, trust, np.sqrt(variances), name)
@@ -107,13 +111,22 @@ class Within:
         gaps = peers.gaps(scores) if self.cells.strata is not None else self.cells.total(scores)
         for j in least_normal(gaps, wording.trust).tolist():
             error = np.sqrt(peers.noise * variances[j] * self._own_variance(variances, [j]))
-            yield Finding(f"the mean of {wording.name(j)}", gaps[:, j], error, partial(wording.describe, column=j), among=len(variances))
+            yield Finding(
+                f"the mean of {wording.name(j)}",
+                gaps[:, j],
+                error,
+                partial(wording.describe, column=j),
+                among=len(variances),
+            )
 
     def _own_variance(self, usual: Floats, columns: list[int] | slice = slice(None)) -> Floats:
         """One wild row moves an honest source's mean, but shows in its variance, which widens its band."""
         spare = self.cells.sizes - 1
         freedom = self.cells.total(spare)
-        own = ratio(self.cells.total(spare[:, None] * self.variances[:, columns]), freedom[:, None]) / usual[columns]
+        own = (
+            ratio(self.cells.total(spare[:, None] * self.variances[:, columns]), freedom[:, None])
+            / usual[columns]
+        )
         # A sample variance's chance excess, which the largest of many columns would be sure to show.
         chance = np.sqrt(ratio(4 * np.log(own.shape[1]), freedom))
         return np.where(freedom, np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST), LONE)

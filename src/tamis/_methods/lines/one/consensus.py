@@ -22,8 +22,6 @@ SETTLED = 0.02
 MAX_REWEIGHTINGS = 20
 # Rows' worth of doubt about a group's line, for the directions in which its inputs do not vary.
 RIDGE = 1.0
-# Of a direction's error. With more than this from a guess at honest variation, the error is only rough.
-GUESSED = 0.1
 
 
 class Positions(NamedTuple):
@@ -31,7 +29,6 @@ class Positions(NamedTuple):
 
     deviation: Floats
     error: Floats
-    rough: bool  # whether much of the error is a guess at honest variation
 
 
 @dataclass(frozen=True)
@@ -110,8 +107,7 @@ class Consensus:
         leaked = spectrum.excess * np.square(leaks).sum(axis=1)
         leaked += loud @ np.maximum(spectrum.values - spectrum.sampling - spectrum.excess, 0)
         sampling, leaked = self.noise.errors(deviation, information) ** 2, self.noise.usual * leaked
-        rough = np.average(leaked / (sampling + leaked), weights=self.trust) > GUESSED
-        return Positions(deviation, np.sqrt(sampling + leaked), bool(rough))
+        return Positions(deviation, np.sqrt(sampling + leaked))
 
     def towards(self, group: Floats) -> tuple[Floats, Floats]:
         """The change from the reference to this group's line, and each source's own part in it."""

@@ -32,7 +32,7 @@ class Wording:
             ]
 
         label = f"the gap between lines, mostly in the {term}"
-        return Finding(label, deviation, error, describe, dimensions, rough=positions.rough)
+        return Finding(label, deviation, error, describe, dimensions)
 
     def gaps(self, white: Floats, gradients: Floats, gaps: Floats) -> Describe:
         """For sources that each have a direction of their own."""
