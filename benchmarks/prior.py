@@ -13,11 +13,11 @@ from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import erf, expit, log_ndtr, softmax
+from scipy.special import expit, softmax
 
 from benchmarks.cases import cases
-from tamis._core import model, prior
-from tamis._core.honest import tempering
+from tamis._core import prior
+from tamis._core.separation import Separation
 
 KEPT = 14  # of the likeliest fits
 BANDS = np.linspace(1.4, 7, 8)  # of the root of the distance
@@ -31,7 +31,7 @@ NAMES = [*prior.PLAUSIBILITY], [*prior.BADNESS]
 
 def record(case):
     """For each statistic that the model judged: a key for its round, and an array of fits by quantities."""
-    looks, original = [], model.Separation.of
+    looks, original = [], Separation.of
 
     def spy(fits, sample, finding):
         terms = original(fits, sample, finding)
@@ -39,23 +39,22 @@ def record(case):
             looks.append((round(sample.size, 3), _summary(fits, terms, sample, case.bad)))
         return terms
 
-    with mock.patch.object(model.Separation, "of", spy):
+    with mock.patch.object(Separation, "of", spy):
         case.fit()
     return case.harm, case.miss, looks
 
 
 def _summary(fits, terms, sample, bad):
     """Honest and then bad sources outside the majority are summed by part and by band of distance."""
-    present = sample.count / np.bincount(sample.bin) * erf(np.maximum(fits.lead, 0) / np.sqrt(2))
+    present = sample.count / np.bincount(sample.bin) * fits.sureness
     nearness = np.maximum(1 - np.abs(terms.source["distance"].clip(*BANDS[[0, -1]])[..., None] - BANDS) / (BANDS[1] - BANDS[0]), 0)
     shares = [present * np.bincount(sample.bin, side[sample.known]) / max(side.sum(), 1) for side in (~bad, bad)]
     masses = np.einsum("srb,prb,rbk->rspk", shares, fits.parts[1:] * terms.source_counts, nearness)
-    ones = np.ones_like(fits.lead)
-    fixed = tempering(sample.size) * fits.evidence + log_ndtr(model.VETO * fits.lead)
+    ones = np.ones_like(fits.evidence)
     columns = [fits.plausibility[name] * ones for name in NAMES[0]]
     columns += [(terms.cluster | terms.context).get(name, 0) * ones for name in NAMES[1]]
-    table = np.hstack([fixed - fixed.max(), *columns, masses.reshape(len(ones), -1)])
-    return table[np.argsort(-fits.log_posterior(sample.size)[:, 0])[np.arange(KEPT) % len(ones)]].astype(np.float32)
+    table = np.hstack([fits.evidence - fits.evidence.max(), *columns, masses.reshape(len(ones), -1)])
+    return table[np.argsort(-fits.log_posterior[:, 0])[np.arange(KEPT) % len(ones)]].astype(np.float32)
 
 
 class Objective:

@@ -9,7 +9,8 @@ from tamis._core.arrays import Floats, Mask, quantiles
 from tamis._core.chance import noise_edge, stretch
 from tamis._core.finding import Finder, Finding
 from tamis._core.honest import random_effects
-from tamis._core.model import HOLE, Posterior, posterior
+from tamis._core.model import Posterior, posterior
+from tamis._core.prior import HOLE
 from tamis._core.sample import Sample, presence
 
 REFITS = 3  # of the discriminant towards a cluster; it settles in two or three

@@ -8,7 +8,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from tamis._core.arrays import Floats, ratio
 from tamis._core.finding import Finding
-from tamis._core.honest import Honest, tempering
+from tamis._core.honest import Honest
+from tamis._core.prior import tempering
 from tamis._core.sample import Sample, presence
 
 STEPS = 3  # towards each law's best fit, which only has to centre the grid
