@@ -1,6 +1,6 @@
 """The tables that the prior is fitted on: two thirds of the public ones, attacks planted in them, and simulations."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -43,7 +43,7 @@ def cases():
         if not held_out and len(values) <= MOST_ROWS:
             yield from public(question, values, sources, rng)
     for _ in range(120):
-        yield from simulated(rng)
+        yield from (replace(case, weight=case.weight / 2) for case in simulated(rng))
 
 
 def public(question, values, sources, rng):
@@ -53,7 +53,7 @@ def public(question, values, sources, rng):
         arrays = (values[:, :-1], values[:, -1]) if question == "Line" else (values,)
         return Case(MODELS[question], arrays, sources, bad, weight)
 
-    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 0.55, "Distribution": 2, "Mean of two to four": 2.5}.get(question, 1.6))
+    yield case(values, np.zeros(m, bool), weight={"Mean of one column": 0.6, "Distribution": 2, "Mean of two to four": 2.5}.get(question, 1.6))
     if question == "Distribution":
         bad, changed = chosen(m, rng), values.copy()
         changed[bad[sources] & (rng.random(len(values)) < rng.uniform(0.6, 1))] = rng.choice(np.unique(values.astype(object)))
@@ -111,8 +111,8 @@ def simulated(rng):
 
     m = draw(6, 8, 12, 20, 50)
     bad, law = chosen(m, rng), draw(rng.normal, rng.normal, rng.lognormal, rng.random, rng.exponential)
-    yield of_levels(rng.uniform(4, 7) * bad, 1, bad, 6)
-    yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad, 2)
+    yield of_levels(rng.uniform(4, 7) * bad, 1, bad, 14)
+    yield of_levels(rng.normal(size=m) + rng.uniform(7, 15) * bad, 0.2, bad, 3)
     yield of_levels(law(size=m), draw(0.05, 0.3, 1), np.zeros(m, bool))
     yield of_levels(rng.lognormal(0, draw(0.5, 1), m), 0.1, np.zeros(m, bool), 2)
     bad = chosen(draw(30, 300), rng)
@@ -120,7 +120,7 @@ def simulated(rng):
     attack = {"bad_share": draw(0.1, 0.2, 0.3, 0.4), "random_state": rng}
     shape = {"n_sources": draw(100, 300, 1000), "truth": draw(2, 5, 20, 50), "n_rows": draw(20, 200)}
     kind = draw({}, {}, {"n_blocs": 3}, {"attack": "smear"}, {"attack": "promote"}, {"attack": "copies"})
-    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 5)
+    yield of(tamis.RobustDistribution, simulate.categories(**shape, **attack, **kind, strength=rng.uniform(2, 4.5)), 9)
     yield of(tamis.RobustDistribution, simulate.categories(**shape, variation=draw(0.3, 1, 2), random_state=rng), 0.5)
     # A bloc that hides among sources that differ must not cost the far side its trust.
     own = rng.dirichlet(np.full(draw(3, 5, 12), draw(3, 10)), draw(300, 1500))
@@ -128,11 +128,11 @@ def simulated(rng):
     own[hidden] = (1 - push) / own.shape[1] + push * np.eye(own.shape[1])[0]
     yield of_table(rng.multinomial(rng.geometric(1 / draw(20, 80), len(own)), own), np.zeros(len(own), bool), 0.5)
     bad = rng.random(draw(40, 300)) < 0.3
-    yield of_levels(rng.uniform(3, 5) * bad, 1, bad, 2)
+    yield of_levels(rng.uniform(3, 5) * bad, 1, bad, 4)
     # Sources that differ along one direction alone: a smear of bad ones, and then honest ones.
     m, k = draw(300, 1000), draw(10, 40)
     bad = rng.random(m) < attack["bad_share"]
-    yield of_tilts(draw(5, 10) * draw(rng.random, rng.exponential)(size=m) * 2 * bad, k, bad, 3)
+    yield of_tilts(draw(5, 10) * draw(rng.random, rng.exponential)(size=m) * 2 * bad, k, bad, 6)
     yield of_tilts(draw(1, 2, 4) * draw(rng.normal, rng.random, rng.gumbel)(size=m), k, np.zeros(m, bool), 0.5)
     shape = {"n_sources": draw(100, 500, 2000), "n_features": draw(3, 3, 10, 30)}
     kind = {"attack": draw("shift", "shift", "tight", "blocs", "both sides"), "stretch": draw(1, 10)}

@@ -28,6 +28,7 @@ STARTS = np.array(
 STEPS, FINALISTS, MORE_STEPS = 3, 24, 40  # of EM: a few for all the fits, and more for the likeliest
 SETTLED = 0.15  # a gain in log-likelihood, summed over the fits that matter
 VETO = 4  # on the lead: a majority that is in truth a minority may fit far better, and must still lose
+MISFIT = 0.15  # the share of the ambiguous sources that a slightly wrong shape could put on the other side
 
 
 @dataclass(frozen=True)
@@ -156,4 +157,4 @@ def _lead(member: Floats, votes: Floats) -> Floats:
     """
     total, size, doubt = votes.sum(), member @ votes, (member * (1 - member)) @ votes
     known = np.maximum(1 - ratio(doubt, size * (1 - size / total) + 1), 0)
-    return ((size - total / 2) * known / np.sqrt(doubt + 0.01))[:, None]
+    return ((size - total / 2) * known / np.sqrt(doubt + (MISFIT * doubt) ** 2 + 0.01))[:, None]

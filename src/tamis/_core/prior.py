@@ -4,27 +4,27 @@ from typing import Any
 
 # The log prior of a fit is the sum of these weights times its terms: see `mixture.Candidates`.
 PLAUSIBILITY = {
-    "homogeneous": 3.6,
-    "skewed": -5.2,
+    "homogeneous": 3.7,
+    "skewed": -4.8,
     "heavy tails": -4.1,
-    "cluster": -5.5,
-    "outliers": -2.1,
+    "cluster": -4.6,
+    "outliers": -1.6,
 }
 
 # The log odds that sources outside the majority are bad, in the same way: see `separation`.
 BADNESS = {
-    "outlier": -2.7,
-    "member": -6.4,
-    "cluster": -12.6,
+    "outlier": -1.7,
+    "member": -7.0,
+    "cluster": -11.8,
     "distance": 4.0,
-    "heterogeneity": -4.1,
-    "regularity": 1.1,
-    "searched": -12.6,
-    "among": -8.5,
-    "valley": -0.2,
-    "share": -9.8,
-    "rough": -2.3,
-    "gap": 11.0,
+    "heterogeneity": -5.4,
+    "regularity": 2.0,
+    "searched": -11.9,
+    "among": -9.3,
+    "valley": -3.2,
+    "share": -7.6,
+    "rough": -3.8,
+    "gap": 9.6,
 }
 
 OUTLIERS = 0.2  # their expected number, before any is seen

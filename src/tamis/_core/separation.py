@@ -35,18 +35,20 @@ class Separation:
         distance2 = np.minimum(fits.scores**2, majority.offsets**2 / (majority.tau2 + sample.variance))
         distance2 -= member * by_chance[0] + (1 - member) * by_chance[1]
         heterogeneity, irregularity = majority.heterogeneity, majority.irregularity
+        # Counts pile up at their ends and leave valleys of their own, so one tells only between wide groups.
+        telling = np.maximum(majority.tau2 / (majority.tau2 + sample.typical_variance), finding.rough) * irregularity
         sides = fits.mixtures.centre - majority.mean, fits.scores
         return cls(
             {
                 "cluster": 1,
                 "gap": gap2.clip(0, 1e6) ** 0.25,
-                "valley": np.log((between + 0.5) / (sizes[0] + 0.5)) * heterogeneity * irregularity,
+                "valley": np.log((between + 0.5) / (sizes[0] + 0.5)) * telling,
                 "share": sizes[0] / sample.size * irregularity,
             },
             {"outlier": 1, "member": member, "distance": distance2.clip(0, 1e6) ** 0.25},
             {
-                "heterogeneity": heterogeneity,
-                "regularity": (1 - irregularity) ** 2,
+                "heterogeneity": heterogeneity * (1 + irregularity) / 2,
+                "regularity": (1 - irregularity) ** 4,
                 "searched": (1 - 1 / finding.searched) * irregularity,
                 "among": (1 - 1 / finding.among) * irregularity,
                 "rough": finding.rough * irregularity,
