@@ -47,8 +47,13 @@ def record(case):
 def _summary(fits, terms, sample, bad):
     """Honest and then bad sources outside the majority are summed by part and by band of distance."""
     present = sample.count / np.bincount(sample.bin) * fits.sureness
-    nearness = np.maximum(1 - np.abs(terms.source["distance"].clip(*BANDS[[0, -1]])[..., None] - BANDS) / (BANDS[1] - BANDS[0]), 0)
-    shares = [present * np.bincount(sample.bin, side[sample.known]) / max(side.sum(), 1) for side in (~bad, bad)]
+    nearness = np.maximum(
+        1 - np.abs(terms.source["distance"].clip(*BANDS[[0, -1]])[..., None] - BANDS) / (BANDS[1] - BANDS[0]),
+        0,
+    )
+    shares = [
+        present * np.bincount(sample.bin, side[sample.known]) / max(side.sum(), 1) for side in (~bad, bad)
+    ]
     masses = np.einsum("srb,prb,rbk->rspk", shares, fits.parts[1:] * terms.source_counts, nearness)
     ones = np.ones_like(fits.evidence)
     columns = [fits.plausibility[name] * ones for name in NAMES[0]]
@@ -69,12 +74,17 @@ class Objective:
         table = np.array([look for *_, looks in records for _, look in looks])
         parts = np.split(table, np.cumsum([1, *map(len, NAMES)]), axis=-1)
         self.fixed, self.plausibility, self.badness, masses = map(np.ascontiguousarray, parts)
-        self.masses = np.ascontiguousarray(masses.reshape(*table.shape[:2], 2, 2, -1).transpose(2, 3, 4, 0, 1))
+        self.masses = np.ascontiguousarray(
+            masses.reshape(*table.shape[:2], 2, 2, -1).transpose(2, 3, 4, 0, 1)
+        )
 
     def __call__(self, weights):
         """The loss and its gradient."""
         first, second = np.split(weights.astype(np.float32), [len(NAMES[0])])
-        shared, own = ~np.isin(NAMES[1], [*OWN, "cluster", "gap", "valley", "share"]), [*map(NAMES[1].index, OWN)]
+        shared, own = (
+            ~np.isin(NAMES[1], [*OWN, "cluster", "gap", "valley", "share"]),
+            [*map(NAMES[1].index, OWN)],
+        )
         design = np.float32([[[1, member, band] for band in BANDS] for member in (1, 0)])
         chances = softmax(self.fixed[..., 0] + self.plausibility @ first, axis=1)
         apart = expit(self.badness @ second)
@@ -88,7 +98,9 @@ class Objective:
             by_round = np.maximum.reduceat(by_look, self.rounds)
             lost = np.bincount(self.case, by_round, len(costs))
             loss += costs @ np.minimum(lost, 1)
-            pull = ((costs * (lost < 1))[self.case][self.round] * (by_look == by_round[self.round]))[:, None] * chances
+            pull = ((costs * (lost < 1))[self.case][self.round] * (by_look == by_round[self.round]))[
+                :, None
+            ] * chances
             on_fits += pull * (by_fit - by_look[:, None])
             on_kept += np.float32(pull) * masses * kept * (1 + caution / (kept + 1e-3))
         on_outlying = on_kept * outlying
@@ -119,7 +131,9 @@ def refit(records):
 
 def write():
     path, weights = Path(prior.__file__), iter([*prior.PLAUSIBILITY.values(), *prior.BADNESS.values()])
-    path.write_text(re.sub(r'(?<=": )-?[\d.]+', lambda _: f"{next(weights):z}", path.read_text("utf-8")), "utf-8")
+    path.write_text(
+        re.sub(r'(?<=": )-?[\d.]+', lambda _: f"{next(weights):z}", path.read_text("utf-8")), "utf-8"
+    )
 
 
 if __name__ == "__main__":

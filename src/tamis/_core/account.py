@@ -7,12 +7,12 @@ import numpy as np
 from tamis._core.arrays import Floats, Labels, Mask
 from tamis._core.audit import Audit, Strata, Verdict, inconclusive
 from tamis._core.cells import Cells
-from tamis._core.evidence import Evidence
 from tamis._core.errors import InputError
+from tamis._core.evidence import Evidence
 from tamis._core.finding import Finder, Finding
-from tamis._core.text import listed
 from tamis._core.outcome import Outcome
 from tamis._core.rules import Rules
+from tamis._core.text import listed
 from tamis._core.verdict import FEWEST_SOURCES, conclude
 
 

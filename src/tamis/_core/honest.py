@@ -19,7 +19,7 @@ _KNEE_SCORE = -float(ndtri(KNEE))
 
 @dataclass(frozen=True)
 class Honest:
-    """Several honest distributions side by side. Arrays have a row for each, and one column or one per bin."""
+    """Several honest distributions side by side. Arrays have a row each, and one column or one per bin."""
 
     skew: Floats
     freedom: Floats
@@ -73,7 +73,12 @@ class Honest:
 
 
 def random_effects(
-    x: Floats, variance: Floats, tau2: Floats, mass: Floats, steadiness: Floats | float = 1, blur: Floats | float = 0
+    x: Floats,
+    variance: Floats,
+    tau2: Floats,
+    mass: Floats,
+    steadiness: Floats | float = 1,
+    blur: Floats | float = 0,
 ) -> tuple[Floats, Floats]:
     """One scoring step for the mean and the between-source variance, along the last axis.
 

@@ -71,7 +71,9 @@ class Mixtures:
         apart = np.minimum(squares, (sample.x - honest.centre) ** 2 / sample.variance)
         beyond = np.square(np.square(np.minimum(apart / prior.HOLE**2, 1e3)))
         majority = np.maximum(1 - cluster - outliers, 0)
-        parts = np.array([majority * in_majority, cluster * in_cluster, outliers * beyond / (1 + beyond) + 1e-100])
+        parts = np.array(
+            [majority * in_majority, cluster * in_cluster, outliers * beyond / (1 + beyond) + 1e-100]
+        )
         total = parts.sum(axis=0)
         return parts / total, squares, np.log(total) @ sample.count
 

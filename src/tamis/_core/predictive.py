@@ -1,4 +1,4 @@
-"""P-values: where each source falls in the distribution that the trusted ones predict for an honest source."""
+"""P-values: where each source falls in the law that the trusted ones predict for an honest source."""
 
 from dataclasses import dataclass, replace
 from typing import Self

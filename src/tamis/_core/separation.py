@@ -36,13 +36,13 @@ class Separation:
         distance2 -= member * by_chance[0] + (1 - member) * by_chance[1]
         heterogeneity, irregularity = majority.heterogeneity, majority.irregularity
         # Counts pile up at their ends and leave valleys of their own, so one tells only between wide groups.
-        telling = np.maximum(majority.tau2 / (majority.tau2 + sample.typical_variance), finding.rough) * irregularity
+        width = np.maximum(majority.tau2 / (majority.tau2 + sample.typical_variance), finding.rough)
         sides = fits.mixtures.centre - majority.mean, fits.scores
         return cls(
             {
                 "cluster": 1,
                 "gap": gap2.clip(0, 1e6) ** 0.25,
-                "valley": np.log((between + 0.5) / (sizes[0] + 0.5)) * telling,
+                "valley": np.log((between + 0.5) / (sizes[0] + 0.5)) * width * irregularity,
                 "share": sizes[0] / sample.size * irregularity,
             },
             {"outlier": 1, "member": member, "distance": distance2.clip(0, 1e6) ** 0.25},
@@ -66,7 +66,7 @@ class _Majority:
     variance: Floats
     tau2: Floats
     heterogeneity: Floats  # from 0 to 1, how far it is wider than its sampling noise, narrower, or skewed
-    irregularity: Floats  # from 0 to 1; small if other directions, or many of its own sources, show just noise
+    irregularity: Floats  # from 0 to 1; small if other directions or many of its sources show just noise
 
     @classmethod
     def of(cls, fits: Candidates, sample: Sample, finding: Finding) -> Self:

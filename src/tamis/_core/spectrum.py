@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tamis._core.arrays import Floats, Ints, mostly_trusted, ratio, row_blocks
-from tamis._core.chance import effective_count, noise_edge
 from tamis._core.cells import Cells
+from tamis._core.chance import effective_count, noise_edge
 from tamis._core.finding import Finding
 
 DENSE = 128  # up to this many columns the covariance is formed; beyond, Lanczos iteration is cheaper

@@ -22,7 +22,10 @@ def conclude(
     total, lost = int(compared.sum()), float((compared - outcome.trust).sum())
     alone = int((compared & ~cells.has_peers(compared)).sum())
     lowered = np.count_nonzero(outcome.trust[compared] < 1)
-    done = f"{lost / total:.1%} of all trust removed, from {lowered:,} of {total:,} sources; {flagged.sum():,} flagged."
+    done = (
+        f"{lost / total:.1%} of all trust removed, from {lowered:,} of {total:,} sources; "
+        f"{flagged.sum():,} flagged."
+    )
     aside = f" {alone:,} could not be compared, having no peers in their strata." if alone else ""
     if shortage := _too_few(total, alone):
         return Verdict.INCONCLUSIVE, shortage

@@ -9,8 +9,8 @@ from scipy import sparse
 from tamis._core.account import screen
 from tamis._core.arrays import Floats
 from tamis._core.audit import Audit, Verdict, inconclusive
-from tamis._core.chance import noise_edge
 from tamis._core.cells import Cells
+from tamis._core.chance import noise_edge
 from tamis._core.errors import InputError
 from tamis._core.finding import Finder, Finding
 from tamis._core.fit import Fit

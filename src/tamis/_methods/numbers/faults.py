@@ -41,7 +41,7 @@ class Faults:
         yield from self.stuck(trust)
 
     def reach(self, side: int) -> Finding:
-        """The widest void between the centre and a source's highest or lowest row. Codes such as 9999 show here."""
+        """The widest void between the centre and a source's highest or lowest row: codes like 9999 show."""
         table, n_rows = self.table, self.cells.n_rows
         farthest = table.indices.take(table.indptr[1:] - 1 if side > 0 else table.indptr[:-1], mode="clip")
         name = between_edges(self.edges)

@@ -1,4 +1,4 @@
-"""The statistics of points: distances, single columns, and the directions that are loudest or least normal."""
+"""The statistics of points: distances, single columns, and the loudest or least normal directions."""
 
 from collections.abc import Iterator
 from functools import cached_property

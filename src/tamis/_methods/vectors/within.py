@@ -106,7 +106,7 @@ class Within:
         return find
 
     def _columns(self, scores: Floats, variances: Floats, wording: "_Wording") -> Iterator[Finding]:
-        """Skewed columns mix into directions that no one scale makes symmetric, so they are also seen alone."""
+        """Skewed columns mix into directions that no scale makes symmetric, so each is seen alone too."""
         peers = steady_peers(scores / np.sqrt(variances), self.cells, wording.trust)
         gaps = peers.gaps(scores) if self.cells.strata is not None else self.cells.total(scores)
         for j in least_normal(gaps, wording.trust).tolist():
