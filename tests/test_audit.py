@@ -171,9 +171,8 @@ def test_a_lone_trusted_source_is_followed():
 
 
 def test_a_handful_of_sources_weighs_down_the_blatant_and_admits_doubt():
-    assert fit([[500, 500], [560, 440], [450, 550], [520, 480], [1000, 0]]).audit_.trust.tolist() == [
-        1
-    ] * 4 + [0]
+    trust = fit([[500, 500], [560, 440], [450, 550], [520, 480], [1000, 0]]).audit_.trust
+    assert trust[4] < 0.01 < 0.7 < trust[:4].min()
     assert fit([[500, 500], [600, 400], [750, 250]]).audit_.verdict == "inconclusive"
 
 

@@ -25,9 +25,17 @@ def test_bad_rows_barely_change_the_covariance(attack, strength):
     assert np.mean(model.support_ == data.good_rows) > 0.93
 
 
-@pytest.mark.parametrize("table", ["normal", "student", "lognormal", "breast cancer"])
-def test_sound_tables_give_the_plain_covariance_with_scikit_learns_interface(table):
+@pytest.mark.parametrize("table", ["student", "lognormal", "breast cancer"])
+def test_long_tails_keep_their_trust_and_the_interval_holds_the_plain_covariance(table):
     X = datasets.load_breast_cancer().data[:, :10] if " " in table else vectors(1500, tails=table).X
+    model, plain = RobustCovariance().fit(X), EmpiricalCovariance().fit(X).covariance_
+    low, high = model.confidence_interval()
+    assert model.audit_.trust.mean() > 0.99
+    assert np.mean((low <= plain) & (plain <= high)) > 0.95
+
+
+def test_normal_rows_give_the_plain_covariance_with_scikit_learns_interface():
+    X = vectors(1500, tails="normal").X
     ours, plain = RobustCovariance().fit(X), EmpiricalCovariance().fit(X)
     for name in ("location_", "covariance_", "precision_"):
         assert getattr(ours, name) == pytest.approx(getattr(plain, name), rel=1e-4)

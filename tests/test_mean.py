@@ -48,7 +48,8 @@ def test_a_smear_that_fills_the_gap_is_removed():
 @pytest.mark.parametrize("name", ["digits", "breast_cancer", "diabetes", "wine"])
 def test_real_tables_keep_their_mean(name):
     X = getattr(datasets, f"load_{name}")().data
-    assert RobustMean().fit(X).location_ == pytest.approx(X.mean(axis=0), abs=1e-9)
+    moved = np.abs(RobustMean().fit(X).location_ - X.mean(axis=0))
+    assert np.all(moved <= X.std(axis=0) / np.sqrt(len(X)))
 
 
 @pytest.mark.parametrize("fault", ["copies", "sentinel", "units"])

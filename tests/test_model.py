@@ -54,14 +54,16 @@ def test_scores_rank_sources_of_one_row():
 def test_two_of_eight_sources_far_off_lose_their_trust():
     rng, effects = np.random.default_rng(4), np.r_[np.zeros(6), 8, 8] / np.sqrt(50)
     trust = np.mean([fit(effects, rng, rows=50).audit_.trust for _ in range(20)], axis=0)
-    assert trust[:6].min() > 0.9 and trust[6:].max() < 0.2
+    assert trust[:6].min() > 0.9
+    assert trust[6:].max() < 0.2
 
 
 def test_trust_falls_without_a_cliff_as_a_bloc_moves_away():
     honest, bloc = np.random.default_rng(5).normal(size=60), np.arange(60) < 8
     shifts = np.linspace(0, 20, 101)
     trust = [fit(honest + s * bloc, np.random.default_rng(6)).audit_.trust[bloc].mean() for s in shifts]
-    assert trust[0] > 0.95 and trust[-1] < 0.05
+    assert trust[0] > 0.95
+    assert trust[-1] < 0.05
     assert np.abs(np.diff(trust)).max() < 0.25
 
 

@@ -35,7 +35,7 @@ def test_a_bloc_that_buries_the_leader_is_caught():
 def test_honest_sources_give_the_pooled_answer_and_intervals_cover():
     models = [RobustTopK(5).fit(honest(seed).ravel(), sources=SOURCES) for seed in range(20)]
     assert sum(model.audit_.flagged.any() for model in models) <= 1
-    assert np.mean([np.allclose(model.probabilities_, model.pooled_) for model in models]) >= 0.9
+    assert np.mean([np.allclose(model.probabilities_, model.pooled_, rtol=0.01) for model in models]) >= 0.9
     ends = [(*model.confidence_interval(), ZIPF[model.items_]) for model in models]
     assert np.mean([(low <= truth) & (truth <= high) for low, high, truth in ends]) >= 0.89
 

@@ -56,7 +56,7 @@ class Audit:
     source, n_rows : the ids, and each one's usable rows.
     trust : from 0 to 1. It may fall on weak evidence, since that improves the estimate.
     weight : the source's share of the estimate. The weights sum to 1.
-    score : the source's largest deviation in any test, in honest standard deviations.
+    score : the source's oddest result in any test, as the normal deviate that is as rare.
     p_value : the chance that an honest source looks as odd, allowing for all of its tests but not for the
         number of sources.
     flagged : strong evidence about this very source. Flagged sources have no weight.

@@ -11,6 +11,8 @@ from tamis._core.audit import Axis
 from tamis._core.finding import Finder, Finding
 from tamis._core.predictive import Prediction
 
+NEAR_TIE = 0.7
+
 
 class Evidence:
     """Tests each source towards every group that was set apart, and along the directions that remain."""
@@ -45,7 +47,12 @@ class Evidence:
 
     def strongest(self, sources: Ints) -> Ints:
         """For these sources, which test says most. Near ties go to the earlier, whose wording is plainer."""
-        return np.argmax(self._scores[:, sources] >= 0.7 * self.scores[sources], axis=0)
+        # Long tails make the scores of gross faults much alike, so the plain distance has a say too.
+        distances = np.nan_to_num(
+            [np.abs(test.deviation[sources] / test.spread[sources]) for _, test in self.tests]
+        )
+        distances *= self._scores[:, sources] >= NEAR_TIE * self.scores[sources]
+        return np.argmax(distances >= NEAR_TIE * distances.max(axis=0), axis=0)
 
     def reasons(self, wanted: Mask) -> Labels:
         """A sentence for each wanted source, and an empty one for the others."""

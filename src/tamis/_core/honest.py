@@ -1,10 +1,11 @@
 """The distributions that honest sources may follow: Student's, on a plain or a shifted-log scale."""
 
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-from scipy.special import gammaln, ndtri
+from scipy.special import gammaln
 
 from tamis._core.arrays import QUARTILE, Floats, Ints
 from tamis._core.sample import Sample
@@ -14,7 +15,7 @@ from tamis._core.sample import Sample
 _SKEWED = [(0.3, 30), (0.6, 30), (1.1, 20), (1.7, 5)]
 SHAPES = np.array([(0, 200), (0, 40), (0, 4), *_SKEWED, *((-skew, freedom) for skew, freedom in _SKEWED)])
 KNEE = 0.05  # the share of the sources, on the short side, for which a scale stays straight
-_KNEE_SCORE = -float(ndtri(KNEE))
+_KNEE_SCORE = NormalDist().inv_cdf(1 - KNEE)
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ COHORTS = (
     "The sources form many groups, none a majority, so the groups were kept. "
     "Strata or a few trusted sources would help."
 )
+DIVIDED = "Some strata have no clear majority, so their sources were kept. A trusted source would decide."
 
 
 def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
@@ -73,6 +74,7 @@ class Cut:
     sides: list[Floats]  # each source's chance of being bad, above the majority and below it
     distance: Floats  # from the majority, in honest deviations
     rival: Floats | None = None  # its membership of a camp that is as large as the majority
+    spared: float = 0  # the trust of sources that stand apart, but are not outnumbered in their strata
 
     @cached_property
     def bad(self) -> Floats:
@@ -101,6 +103,8 @@ def _filter(judge: Judge, cells: Cells, outcome: Outcome) -> Outcome:
         elif not (judge.identical and cuts and _trimmed(findings, judge, outcome)):
             for cut in cuts:
                 _apply(cut, outcome)
+            if any(cut.spared > 1 for cut in cuts):
+                outcome.doubts.append(DIVIDED)
             outcome.findings = findings
             return outcome
         if outcome.bounded:
@@ -116,9 +120,10 @@ def _cut(finding: Finding, judge: Judge, cells: Cells, outcome: Outcome) -> Cut 
     rival = outcome.trust * found.cluster if found.tied > 0.5 else None
     if rival is not None:
         refuse_disagreement(cells.ids, judge.anchors, rival > 0.5, clearest)
-    bad = found.bad * ~outcome.trusted
-    sides = [_outnumbered(bad * (side * found.scores > 0), clearest, cells, outcome) for side in (1, -1)]
-    return Cut(clearest, sides, np.abs(found.scores), rival)
+    apart = [found.bad * (side * found.scores > 0) for side in (1, -1)]
+    sides = [_outnumbered(bad, clearest, cells, outcome) * ~outcome.trusted for bad in apart]
+    spared = outcome.trust @ (found.bad * ~outcome.trusted - sides[0] - sides[1])
+    return Cut(clearest, sides, np.abs(found.scores), rival, float(spared))
 
 
 def _apply(cut: Cut, outcome: Outcome) -> None:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quantiles, ratio, sums_by
 from tamis._core.chance import noise_edge
@@ -46,7 +46,7 @@ class Sample:
             own = np.array([np.clip((x - origin) / unit, -FAR, FAR), np.clip(error / unit, 1e-9, FAR) ** 2])
         blur = 0.0
         if finding.rough:
-            nearest = quantiles(np.abs(own[0]), votes, [0.25])[0] / ndtri(0.625)
+            nearest = quantiles(np.abs(own[0]), votes, np.array([0.25]))[0] / NormalDist().inv_cdf(0.625)
             blur = float(max(min(median(own[1], count), np.min(own[1]) * 2) - nearest**2, 0))
         if len(x) <= UNMERGED:
             order = np.lexsort((count, own[1], own[0]))

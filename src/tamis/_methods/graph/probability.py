@@ -60,7 +60,7 @@ def robust_edge_probability(graph: Graph, rules: Rules) -> GraphFit:
     chance. After Acharya, Jain, Kamath, Suresh and Zhang, "Robust estimation for random graphs" (COLT 2022).
     It departs from them in removing whole groups until the rest looks random, so that the bad share need not
     be known, and in checking the model: if degrees vary smoothly, or no majority is a random graph, only
-    nodes beyond a gap in the degrees are removed, and the verdict is inconclusive.
+    nodes whose degrees stand apart from the rest are removed, and the verdict is inconclusive.
     """
     n, adjacency = len(graph.nodes), graph.adjacency
     if n < 2:

@@ -79,7 +79,7 @@ class PointFinder:
 
     def _distance(self, label: str, radii: Floats, trust: Floats, regular: float = 0) -> Finding:
         """The cube root of a chi-squared distance is close to normal."""
-        steps = np.max(self.points.steps)
+        steps = float(np.max(self.points.steps))
         usual = max(median(radii, trust), steps, 1e-9)
         return self._finding(
             label,
@@ -152,5 +152,5 @@ class PointFinder:
         shift = shares @ centred
         own = (shares - trust / trust.sum()) * np.einsum("ij,ij->i", centred, centred)
         length = np.linalg.norm(shift) or 1
-        error = 0 if whitened else np.linalg.norm(shift * points.steps) / length
+        error = 0 if whitened else float(np.linalg.norm(shift * points.steps) / length)
         return self._finding(DIRECTION, (centred @ shift - own) / length, error, trust)
