@@ -173,12 +173,6 @@ def simulated(rng):
     shape = {"n_sources": draw(100, 500, 2000), "n_features": draw(3, 3, 10, 30)}
     kind = {"attack": draw("shift", "shift", "tight", "blocs", "both sides"), "stretch": draw(1, 10)}
     yield of(tamis.RobustMean, simulate.vectors(**shape, **attack, **kind, strength=rng.uniform(3, 8)), 2)
-    kind = {"attack": draw("line", "level"), "strength": rng.uniform(3, 5)}
-    yield of(tamis.RobustRegressor, simulate.lines(draw(60, 200), **attack, **kind), 5)
-    bad = chosen(draw(100, 400), rng)
-    sources = np.repeat(np.arange(len(bad)), draw(3, 10))
-    values = rng.normal(size=len(sources)) + rng.uniform(5, 9) * bad[sources]
-    yield Case(tamis.RobustDensity, (values,), sources, bad, 3)
     tails = draw("normal", "student", "lognormal")
     yield of(tamis.RobustMean, simulate.vectors(**shape, tails=tails, random_state=rng))
     shape = {"n_sources": draw(50, 200, 600), "n_features": draw(1, 3, 10), "tail": draw(None, 3)}

@@ -4,27 +4,27 @@ from typing import Any
 
 # The log prior of a fit is the sum of these weights times its terms: see `mixture.Candidates`.
 PLAUSIBILITY = {
-    "homogeneous": 4.3,
-    "skewed": -4.9,
+    "homogeneous": 3.7,
+    "skewed": -4.8,
     "heavy tails": -4.1,
-    "cluster": -3.6,
-    "outliers": -3.5,
+    "cluster": -4.6,
+    "outliers": -1.6,
 }
 
 # The log odds that sources outside the majority are bad, in the same way: see `separation`.
 BADNESS = {
-    "outlier": -1.9,
-    "member": -7.5,
-    "cluster": -13.3,
+    "outlier": -1.7,
+    "member": -7.0,
+    "cluster": -11.8,
     "distance": 4.0,
-    "heterogeneity": -5.3,
-    "regularity": 1.4,
-    "searched": -9.0,
-    "among": -9.2,
-    "valley": -2.2,
-    "share": -8.8,
-    "rough": -4.0,
-    "gap": 11.2,
+    "heterogeneity": -5.4,
+    "regularity": 2.0,
+    "searched": -11.9,
+    "among": -9.3,
+    "valley": -3.2,
+    "share": -7.6,
+    "rough": -3.8,
+    "gap": 9.6,
 }
 
 OUTLIERS = 0.2  # their expected number, before any is seen
