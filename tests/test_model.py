@@ -38,7 +38,7 @@ def test_small_p_values_are_as_rare_as_they_say(law):
 
 
 def test_a_larger_alpha_flags_more_and_leaves_the_estimate_alone():
-    effects = np.r_[np.zeros(50), np.linspace(0.8, 2.5, 10)]
+    effects = np.r_[np.zeros(200), 1.5, -2, 2.5, -4]
     strict, lax = (fit(effects, np.random.default_rng(2), alpha=alpha) for alpha in (1e-6, 0.2))
     assert np.all(strict.audit_.flagged <= lax.audit_.flagged)
     assert strict.audit_.flagged.sum() < lax.audit_.flagged.sum()

@@ -16,7 +16,7 @@ STEPS = 3  # towards each law's best fit, which only has to centre the grid
 GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
 # Set by hand, so that three sources that agree can convict a fourth and log-normal ones are seldom flagged.
 HOMOGENEOUS = 1000  # the odds of no variance between sources, against a spread within a given factor of e
-TAIL_NEEDS, TAIL_COST = 6, 3
+TAIL_NEEDS, TAIL_COST = 6, 1
 
 
 @dataclass(frozen=True)
