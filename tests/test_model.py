@@ -86,3 +86,10 @@ def test_trust_depends_on_neither_the_unit_nor_the_order_of_rows(seed, unit, ori
     plain = tamis.RobustMean().fit(values, sources=sources).audit_
     moved = tamis.RobustMean().fit(origin + unit * values[order], sources=sources[order]).audit_
     assert moved.trust == pytest.approx(plain.trust, abs=0.02)
+
+
+def test_screen_does_not_clear_newcomers_against_a_split():
+    rng = np.random.default_rng(8)
+    model = fit(20.0 * (np.arange(40) % 2), rng)
+    assert model.audit_.verdict == "split"
+    assert model.screen(rng.normal(size=(ROWS, 1)), sources=[99] * ROWS).verdict == "inconclusive"

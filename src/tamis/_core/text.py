@@ -36,3 +36,8 @@ def listed(labels: "Labels") -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def trust_share(share: float) -> str:
+    """A loss is never written as none."""
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"

@@ -8,7 +8,7 @@ from tamis._core.cells import Cells
 from tamis._core.finding import Finding
 from tamis._core.outcome import Outcome
 from tamis._core.rules import Rules
-from tamis._core.text import listed
+from tamis._core.text import listed, trust_share
 
 FEWEST_SOURCES = 3  # for a majority to exist
 FEW_SOURCES = 6  # under this, the honest spread is so uncertain that even a stuck source may lie within it
@@ -23,7 +23,7 @@ def conclude(
     alone = int((compared & ~cells.has_peers(compared)).sum())
     lowered = np.count_nonzero(outcome.trust[compared] < 1)
     done = (
-        f"{lost / total:.1%} of all trust removed, from {lowered:,} of {total:,} sources; "
+        f"{trust_share(lost / total)} of all trust removed, from {lowered:,} of {total:,} sources; "
         f"{flagged.sum():,} flagged."
     )
     aside = f" {alone:,} could not be compared, having no peers in their strata." if alone else ""
@@ -35,7 +35,7 @@ def conclude(
     bound = f"More sources stand apart than max_bad_share={rules.max_bad_share:g} allows."
     if doubts := outcome.doubts + [bound] * outcome.bounded:
         return Verdict.INCONCLUSIVE, " ".join([*doubts, done])
-    if lost > 0.5:
+    if outcome.trust[compared].min() < 0.5 or lost > max(0.5, total / 100):
         return Verdict.FILTERED, f"Some sources stood apart and lost weight: {done}{aside}"
     if total < FEW_SOURCES and axis and axis.variation > WIDE:
         return Verdict.INCONCLUSIVE, f"The sources differ widely, and {total} are too few to tell a fault."

@@ -8,7 +8,7 @@ import numpy as np
 from tamis._answers.figures import number
 from tamis._answers.records import Answer, Lines
 from tamis._core.audit import Audit, Verdict
-from tamis._core.text import counted, some
+from tamis._core.text import counted, some, trust_share
 from tamis._methods.drill.trials import Drill, Trial
 from tamis.report.sections import Grid, Section, left_out
 
@@ -36,7 +36,7 @@ def headline(answer: Answer) -> str:
 def trust_removed(audit: Audit) -> tuple[str, int]:
     """The share of all trust that the filter took, and from how many sources. Exclusions are the user's."""
     lost = 1 - audit.trust[audit.judged]
-    return "<0.1%" if 0 < lost.mean() < 0.001 else f"{lost.mean():.1%}", int(np.count_nonzero(lost))
+    return trust_share(lost.mean()), int(np.count_nonzero(lost))
 
 
 def trust_account(audit: Audit) -> str:
