@@ -12,6 +12,7 @@ from tamis._core.finding import Finder, Finding
 from tamis._core.predictive import Prediction
 
 NEAR_TIE = 0.7
+BLATANT = 20  # honest deviations; a greater distance makes no better reason
 
 
 class Evidence:
@@ -51,7 +52,9 @@ class Evidence:
         distances = np.nan_to_num(
             [np.abs(test.deviation[sources] / test.spread[sources]) for _, test in self.tests]
         )
-        distances *= self._scores[:, sources] >= NEAR_TIE * self.scores[sources]
+        distances = np.minimum(distances, BLATANT) * (
+            self._scores[:, sources] >= NEAR_TIE * self.scores[sources]
+        )
         return np.argmax(distances >= NEAR_TIE * distances.max(axis=0), axis=0)
 
     def reasons(self, wanted: Mask) -> Labels:
