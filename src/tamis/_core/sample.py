@@ -7,12 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quantiles, ratio, sums_by
-from tamis._core.chance import noise_edge
+from tamis._core.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quantiles, sums_by
+from tamis._core.chance import effective_count, noise_edge
 from tamis._core.finding import Finding
 
 UNMERGED = 150  # sources; more are merged, so that the model's cost does not grow with their number
 BINS_PER_UNIT = 8  # near the centre; farther out, per factor of e
+_NEAREST_QUARTER = NormalDist().inv_cdf(0.625)  # of a normal law lies within so many deviations
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Sample:
             own = np.array([np.clip((x - origin) / unit, -FAR, FAR), np.clip(error / unit, 1e-9, FAR) ** 2])
         blur = 0.0
         if finding.rough:
-            nearest = quantiles(np.abs(own[0]), votes, np.array([0.25]))[0] / NormalDist().inv_cdf(0.625)
+            nearest = quantiles(np.abs(own[0]), votes, np.array([0.25]))[0] / _NEAREST_QUARTER
             blur = float(max(min(median(own[1], count), np.min(own[1]) * 2) - nearest**2, 0))
         if len(x) <= UNMERGED:
             order = np.lexsort((count, own[1], own[0]))
@@ -77,8 +78,7 @@ class Sample:
         precision = 1 / np.maximum(self.variance, self.typical_variance / 2)
         weights, parts = self.count * precision, precision * self.variance
         squares = (self.x - weights @ self.x / weights.sum()) ** 2
-        explained = self.count @ parts
-        return float(weights @ squares / explained), float(ratio(explained**2, self.count @ parts**2))
+        return float(weights @ squares / (self.count @ parts)), effective_count(self.count, parts)
 
     def is_overdispersed(self, dimensions: float) -> bool:
         """Whether the sources vary more than sampling and a search of so many dimensions explain."""

@@ -14,9 +14,8 @@ def moments(columns: Floats, trust: Floats) -> tuple[Floats, Floats]:
     gaps = columns - weights @ columns
     squares = gaps * gaps
     variances = weights @ squares
-    return ratio(weights @ (squares * gaps), variances**1.5), ratio(
-        weights @ (squares * squares), variances**2
-    ) - 3
+    third, fourth = weights @ (squares * gaps), weights @ (squares * squares)
+    return ratio(third, variances**1.5), ratio(fourth, variances**2) - 3
 
 
 def least_normal(columns: Floats, trust: Floats) -> Ints:
