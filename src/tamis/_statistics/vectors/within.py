@@ -10,6 +10,7 @@ import numpy as np
 from tamis._model.arrays import Floats, Ints, Mask, mostly_trusted, ratio, sums_by
 from tamis._model.cells import Cells
 from tamis._model.statistic import Describe, Finder, Reason, Statistic
+from tamis._model.terms import FEW
 from tamis._statistics.points.geometry import FARTHEST, centre_and_spread, standardise
 from tamis._statistics.search.peers import Peers, stratum_gaps
 from tamis._statistics.search.shape import least_normal
@@ -23,6 +24,7 @@ FLOOR = 1e-6  # of the variance between sources; a column that is constant withi
 ROWS_PER_COLUMN = 10  # with fewer, an estimated covariance whitens worse than the variances alone
 SQUARABLE = 100  # powers of ten, either way, in a column's unit
 LONE = 4  # a source of one row cannot show that the row was wild, so its standard error is doubled
+MANY = 1 / 3  # of the sources: a value that so many hold is a level of its column, and no fault
 NOISIEST = 9  # a source's own variance widens its error up to threefold; beyond, noise is no excuse
 
 
@@ -43,6 +45,8 @@ class Within:
         """Rows are used as they are if a matrix for every cell would be larger, or could overflow."""
         cells, means, filled = table.cells, table.means, table.filled
         unit, usual_fill = (like.unit, like.usual_fill) if like else (_unit(means), _usual_fill(table))
+        if like and np.isinf(unit).any():  # a constant column has no unit until a newcomer differs
+            unit = np.where(np.isinf(unit), _unit(np.vstack([like.means, means])), unit)
         is_squarable = (np.abs(np.log10(unit[np.isfinite(unit)])) < SQUARABLE).all()
         if isinstance(table, Rows) and len(table.cell) > means.size and is_squarable:
             table = table.moments()
@@ -72,7 +76,7 @@ class Within:
         means, variances = np.vstack([self.means, new.means]), np.vstack([self.variances, new.variances])
         filled = None if self.filled is None and new.filled is None else np.vstack([self.rows, new.rows])
         return Within(
-            self.cells.join(new.cells), means, self.unit, variances, self.pool, filled, self.usual_fill
+            self.cells.join(new.cells), means, new.unit, variances, self.pool, filled, self.usual_fill
         )
 
     @property
@@ -112,13 +116,10 @@ class Within:
             kept = mostly_trusted(trust)[self.cells.source]
             covariance = self.covariance(trust)
             scores = standardise(means, np.median(means[kept], axis=0), self.unit)
-            # A column that is fixed within sources has no sampling error, so its unit stands in for one.
             variances = covariance if covariance.ndim == 1 else np.diag(covariance)
-            fixed = (
-                (np.median(self.variances[kept], axis=0) < FLOOR)
-                * np.isfinite(self.unit)
-                * self.cells.typical
-            )
+            fixed = 1.0 * (np.median(self.variances[kept], axis=0) < FLOOR) * np.isfinite(self.unit)
+            for j in np.flatnonzero(fixed).tolist():
+                fixed[j] = self.cells.typical * self._stand_in(j, scores[:, j], reference) ** 2
             covariance = covariance + (fixed if covariance.ndim == 1 else np.diag(fixed))
             variances = np.maximum(variances + fixed, FLOOR)
             white, own = _whiten(scores, covariance), self._own_variance(variances)
@@ -134,6 +135,20 @@ class Within:
             yield from vector_statistics(white, self.cells, trust, suspects, wording, own)
 
         return find
+
+    def _stand_in(self, column: int, scores: Floats, reference: Mask) -> float:
+        """The error, in units, of a column that is fixed within most sources and so has none from sampling.
+
+        Where most share one value, the unit is the step to the others. That vouches for them only if they
+        are many or varied. If not, what is left is their own sampling error, or the step of a yes from a no.
+        """
+        is_apart, counted = np.abs(scores) > np.sqrt(FLOOR), reference[self.cells.source]
+        others = scores[is_apart & counted].round(3)
+        share, variety = (len(others) - 1) / counted.sum(), len(np.unique(others)) - 1  # less its own
+        vouched = max(share / MANY, variety / FEW, 0) ** 2
+        errors = np.sqrt(ratio(self.variances[:, column], self.rows[:, column]))
+        steps = (self.means[:, column].round(9) % 1 == 0) / self.unit[column]
+        return min(np.maximum(errors, steps)[is_apart].max(initial=vouched), 1)
 
     def _completed(self, reference: Mask) -> tuple[Floats, Floats]:
         cells, covariance = self.cells, self.covariance(1.0 * reference)

@@ -94,6 +94,21 @@ class Consensus:
         search_size = np.minimum(reach, SEARCH_CAP * self.typical) / variances
         return Spectrum(cloud, np.square(cloud).sum(axis=1), noise, width, self.trust, search_size)
 
+    def unexplained(self) -> Floats:
+        """Each source's mean square, over the usual one, about the line that honest variation allows it.
+
+        About the common line, a slope would count by its square, whose tail no honest shape reaches.
+        """
+        spectrum, noise, reach = self.spectrum, self.noise, self.reach[:, None]
+        axes, spiked = spectrum.axes[:, : spectrum.n_spikes], spectrum.values - spectrum.sampling
+        round_part = spectrum.tau2 / (1 + spectrum.tau2 * reach)
+        own = round_part * self.gradients
+        own += ((spiked / (1 + spiked * reach) - round_part) * (self.gradients @ axes)) @ axes.T
+        gain, cost = np.vecdot(own, self.gradients), self.design.totals(np.square(self.design.own_fitted(own)))
+        step = np.minimum(ratio(gain, cost), 1)
+        left = ratio(np.maximum(noise.squares - step * (2 * gain - step * cost), 0), noise.rows)
+        return ratio(left, median(left, self.trust * (noise.rows > 0)))
+
     def along(self, direction: Floats, changes: Floats, residuals: Floats) -> Positions:
         """Each source's own slope of residuals on the per-row changes of a unit direction, and its error.
 
