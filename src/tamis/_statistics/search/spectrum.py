@@ -18,6 +18,7 @@ LANCZOS_STEPS = 32
 CONVERGED = LANCZOS_STEPS // 3  # Ritz pairs at each end of the spectrum that are accurate by then
 BLURRED = 4  # times the sampling variance; above it, directions of equal variance may hold separate cohorts
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
+FREEDOM = 4  # of the heaviest tail that honest sources may have
 CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
 
 
@@ -111,14 +112,20 @@ class Spectrum:
         return self.tau2 + float(spiked**2 @ (self.values - self.sampling - self.tau2))
 
     def distances(self) -> Floats:
-        """Each source's squared Mahalanobis distance, given its size, as if it had not shaped the axes."""
+        """Each source's squared Mahalanobis distance, given its size, as if it had not shaped the axes.
+
+        The spikes have tests of their own, which allow for long tails. So, as under a multivariate Student's
+        distribution, a source that is far out along them is expected to be far out in every direction.
+        """
         along = self.cloud @ self.axes[:, : self.n_spikes]
         np.square(along, out=along)
         leverage = np.minimum(self.weights * (along @ (1 / self.values)), 0.9)
         rest, spiked = np.maximum(self.squares - along @ np.ones(self.n_spikes), 0), np.empty(len(along))
         for rows in row_blocks(*along.shape):
             spiked[rows] = (along[rows] / (self.noise[rows, None] + self.values - self.sampling)).sum(axis=1)
-        return spiked / (1 - leverage) + ratio(rest, self.noise + self.tau2 + self.doubt)
+        spiked /= 1 - leverage
+        scale = np.maximum((FREEDOM + spiked) / (FREEDOM + self.n_spikes), 1)
+        return (spiked + ratio(rest, self.noise + self.tau2 + self.doubt)) / scale
 
     def slack(self, cells: Cells) -> Floats:
         """How many times too small `distances` may be, since it is generous to large sources."""

@@ -178,12 +178,16 @@ def _root_entries(variances: Floats, axes: Floats) -> Floats:
 
 
 def _products(moments: Moments, reference: Mask) -> tuple[Floats, Floats]:
-    """Per cell, its rows' mean products about the median, and the columns that whiten a typical cell's."""
+    """Per cell, its rows' mean products, and the columns that whiten a typical cell's.
+
+    Its mean has tests of its own, so the gap from the median counts as just one more row.
+    """
     cells, counted = moments.cells, reference[moments.cells.source]
     gaps = stratum_gaps(cells, moments.means, reference)[0]
     gaps = gaps - np.median(gaps[counted], axis=0)
+    freedom = cells.sizes - 1 + 1 / cells.sizes
     with np.errstate(over="ignore", invalid="ignore"):
-        products = moments.scatter / cells.sizes[:, None, None]
+        products, gaps = moments.scatter / freedom[:, None, None], gaps / np.sqrt(freedom[:, None])
         blocks = row_blocks(len(products), products[0].size)
         for block in blocks:
             products[block] += gaps[block, None] * gaps[block, :, None]

@@ -99,15 +99,18 @@ class Consensus:
 
         About the common line, a slope would count by its square, whose tail no honest shape reaches.
         """
-        spectrum, noise, reach = self.spectrum, self.noise, self.reach[:, None]
+        design, spectrum, noise, reach = self.design, self.spectrum, self.noise, self.reach[:, None]
         axes, spiked = spectrum.axes[:, : spectrum.n_spikes], spectrum.values - spectrum.sampling
         round_part = spectrum.tau2 / (1 + spectrum.tau2 * reach)
         own = round_part * self.gradients
         own += ((spiked / (1 + spiked * reach) - round_part) * (self.gradients @ axes)) @ axes.T
-        gain, cost = np.vecdot(own, self.gradients), self.design.totals(np.square(self.design.own_fitted(own)))
+        gain, cost = np.vecdot(own, self.gradients), design.totals(np.square(design.own_fitted(own)))
         step = np.minimum(ratio(gain, cost), 1)
-        left = ratio(np.maximum(noise.squares - step * (2 * gain - step * cost), 0), noise.rows)
-        return ratio(left, median(left, self.trust * (noise.rows > 0)))
+        explained = step * (2 * gain - step * cost)
+        left = ratio(np.maximum(noise.squares - explained, 0), noise.rows)
+        # One step falls short of a source's own line by as much as chance keeps its inputs from being white.
+        shortfall = ratio(explained * design.width, noise.rows * (noise.rows + design.width))
+        return ratio(left, median(left, self.trust * (noise.rows > 0)) + shortfall)
 
     def along(self, direction: Floats, changes: Floats, residuals: Floats) -> Positions:
         """Each source's own slope of residuals on the per-row changes of a unit direction, and its error.
