@@ -201,6 +201,33 @@ def test_ties_make_no_outliers_and_hide_none():
     assert RobustMean().fit(np.ones((5, 2))).location_ == pytest.approx([1, 1])
 
 
+def constant_but(usual, odd, n_odd, n_sources=12):
+    """Sources of 200 rows, the first of which has some odd ones."""
+    X = np.full((200 * n_sources, 1), float(usual))
+    X[:n_odd] = odd
+    return RobustMean().fit(X, sources=np.repeat(np.arange(n_sources), 200))
+
+
+@pytest.mark.parametrize("n_sources", [5, 12, 50])
+@pytest.mark.parametrize(
+    ("usual", "odd", "n_odd"), [(230, -999, 200), (230, -999, 40), (230, 0, 200), (0, 1, 40)]
+)
+def test_a_fault_is_found_in_a_constant_column(usual, odd, n_odd, n_sources):
+    model = constant_but(usual, odd, n_odd, n_sources)
+    assert flagged(model.audit_) == {0}
+    assert model.location_ == pytest.approx([usual])
+
+
+@pytest.mark.parametrize(("odd", "n_odd"), [(1, 200), (1, 1), (1234.5, 2), (25, 3000)])
+def test_attributes_and_rare_events_are_no_fault_in_a_constant_column(odd, n_odd):
+    assert constant_but(0, odd, n_odd, 50).audit_.trust.min() == 1
+
+
+def test_a_newcomer_is_screened_against_a_constant_column():
+    X, sources = np.repeat([230.0, -999], 200)[:, None], np.repeat(["sound", "stuck"], 200)
+    assert constant_but(230, 230, 0).screen(X, sources=sources).flagged.tolist() == [False, True]
+
+
 def claims(rng, n_rows, share):
     """One column that is mostly zero."""
     return rng.lognormal(size=(n_rows, 1)) * (rng.random((n_rows, 1)) < share)

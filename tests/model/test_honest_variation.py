@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tamis import RobustDistribution, RobustMean, RobustRegressor
+from tamis import RobustCovariance, RobustDistribution, RobustMean, RobustRegressor
 
 DRAWS = 20
 
@@ -108,3 +108,17 @@ def test_a_bloc_that_always_says_yes_is_no_habit_where_others_have_none():
     yes = np.r_[np.full(40, 8), np.random.default_rng(0).binomial(8, 0.2, 160)]
     trust = RobustDistribution().fit_counts(np.column_stack([8 - yes, yes])).audit_.trust
     assert trust[:40].mean() < 0.02 < 0.98 < trust[40:].mean()
+
+
+@pytest.mark.parametrize("what", ["slope", "level", "mean", "covariance"])
+def test_a_long_tail_in_one_of_several_directions_is_seldom_flagged(what):
+    rng, sources, alarms = np.random.default_rng(0), np.repeat(np.arange(40), 100), []
+    for _ in range(60):
+        X, effects = rng.normal(size=(4000, 4)), rng.lognormal(-0.5, 0.8, 40)[sources]
+        X[:, 0] += effects * (X[:, 1] / 2 if what == "slope" else 1)
+        if what in ("slope", "level"):
+            model = RobustRegressor().fit(X[:, 1:], X[:, 0], sources=sources)
+        else:
+            model = (RobustMean if what == "mean" else RobustCovariance)().fit(X, sources=sources)
+        alarms.append(model.audit_.flagged.any())
+    assert np.mean(alarms) <= 0.05

@@ -11,7 +11,7 @@ from tamis._model.cells import SEARCH_CAP, Cells
 from tamis._statistics.lines.design import Design
 from tamis._statistics.lines.noise import Noise
 from tamis._statistics.lines.strata import within_strata
-from tamis._statistics.search.spectrum import Spectrum
+from tamis._statistics.search.spectrum import FREEDOM, Spectrum
 from tamis._statistics.search.whitening import RANK_TOLERANCE, whitener
 
 # A source's influence on the reference falls once its mean square is this many times the median source's.
@@ -94,23 +94,31 @@ class Consensus:
         search_size = np.minimum(reach, SEARCH_CAP * self.typical) / variances
         return Spectrum(cloud, np.square(cloud).sum(axis=1), noise, width, self.trust, search_size)
 
-    def unexplained(self) -> Floats:
-        """Each source's mean square, over the usual one, about the line that honest variation allows it.
+    def misfit(self) -> Floats:
+        """Each source's mean square, over the usual one, with honest variation in lines taken as long-tailed.
 
-        About the common line, a slope would count by its square, whose tail no honest shape reaches.
+        A source's own line would count by its square, whose tail no honest shape reaches. So that part of the
+        mean square counts by Student's deviance.
         """
-        design, spectrum, noise, reach = self.design, self.spectrum, self.noise, self.reach[:, None]
+        noise, width = self.noise, self.design.width
+        explained, weights = ratio(self._explained(), noise.rows), self.trust * (noise.rows > 0)
+        knee = FREEDOM * median(explained, weights)
+        misfit = np.maximum(ratio(noise.squares, noise.rows) - explained, 0)
+        misfit += knee * np.log1p(ratio(explained, knee))
+        # One step falls short of a source's own line, as far as chance keeps its inputs from being white.
+        return ratio(misfit, median(misfit, weights) + explained * width / (noise.rows + width) / 2)
+
+    def _explained(self) -> Floats:
+        """The squares that each source saves by a step to its own line, shrunk as a random effect."""
+        design, spectrum, reach = self.design, self.spectrum, self.reach[:, None]
         axes, spiked = spectrum.axes[:, : spectrum.n_spikes], spectrum.values - spectrum.sampling
-        round_part = spectrum.tau2 / (1 + spectrum.tau2 * reach)
-        own = round_part * self.gradients
-        own += ((spiked / (1 + spiked * reach) - round_part) * (self.gradients @ axes)) @ axes.T
+        bulk = spectrum.tau2 / (1 + spectrum.tau2 * reach)
+        own = (
+            bulk * self.gradients + (spiked / (1 + spiked * reach) - bulk) * (self.gradients @ axes) @ axes.T
+        )
         gain, cost = np.vecdot(own, self.gradients), design.totals(np.square(design.own_fitted(own)))
         step = np.minimum(ratio(gain, cost), 1)
-        explained = step * (2 * gain - step * cost)
-        left = ratio(np.maximum(noise.squares - explained, 0), noise.rows)
-        # One step falls short of a source's own line by as much as chance keeps its inputs from being white.
-        shortfall = ratio(explained * design.width, noise.rows * (noise.rows + design.width))
-        return ratio(left, median(left, self.trust * (noise.rows > 0)) + shortfall)
+        return step * (2 * gain - step * cost)
 
     def along(self, direction: Floats, changes: Floats, residuals: Floats) -> Positions:
         """Each source's own slope of residuals on the per-row changes of a unit direction, and its error.
