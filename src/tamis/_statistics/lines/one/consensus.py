@@ -106,7 +106,8 @@ class Consensus:
         misfit = np.maximum(ratio(noise.squares, noise.rows) - explained, 0)
         misfit += knee * np.log1p(ratio(explained, knee))
         # One step falls short of a source's own line, as far as chance keeps its inputs from being white.
-        return ratio(misfit, median(misfit, weights) + explained * width / (noise.rows + width) / 2)
+        usual, shortfall = median(misfit, weights), explained * width / (noise.rows + width)
+        return ratio(np.maximum(misfit - shortfall, np.minimum(misfit, usual)), usual)
 
     def _explained(self) -> Floats:
         """The squares that each source saves by a step to its own line, shrunk as a random effect."""
