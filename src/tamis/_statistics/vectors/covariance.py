@@ -71,7 +71,8 @@ class CovarianceFit(Fit):
         old, extra = self.moments, _moments(new)
         if old.scatter.size or extra.scatter.size:
             old, extra = _with_scatter(old), _with_scatter(extra)
-        finder = _finder(old.join(extra), fitted_reference(self, new.cells), self.names, has_spread(old))
+        within = has_spread(old.cells, self.audit.judged)
+        finder = _finder(old.join(extra), fitted_reference(self, new.cells), self.names, within)
         return screen(finder, self.audit, new.cells, rules)
 
 
@@ -85,7 +86,7 @@ def robust_covariance(table: Table, rules: Rules, names: Names) -> CovarianceFit
     """
     moments = rules.sized(_moments(table))
     cells, reference = moments.cells, rules.admitted(moments.cells)
-    audit = sift(_finder(moments, reference, names, has_spread(moments)), cells, rules)
+    audit = sift(_finder(moments, reference, names, has_spread(cells, reference)), cells, rules)
     location, centre, gaps = weighed_mean(cells, moments.means, audit)
     estimate = _pool(moments, cells.share_out(audit.weight), location)
     if not np.isfinite(estimate).all():

@@ -84,7 +84,7 @@ def robust_mean(
     admitted, filled = rules.admitted(cells), summary.filled
     if filled is not None:
         _refuse_blank_columns(cells.share_out(1.0 * admitted) @ filled, names, "")
-    if method == "filter" and has_spread(summary):
+    if method == "filter" and has_spread(cells, admitted):
         within = Within.of(summary)
         if audit is None:
             audit = sift(within.finder(namer(names), admitted), cells, rules)
@@ -178,10 +178,9 @@ def cell_means(summary: Rows | Moments) -> Floats:
     return summary.values if single and not summary.has_blanks else summary.means
 
 
-def has_spread(summary: Rows | Moments) -> bool:
-    """Whether most sources have several rows in one stratum, so that good ones tell how rows vary."""
-    cells = summary.cells
-    return bool(2 * np.count_nonzero(cells.total(cells.sizes - 1)) > np.count_nonzero(cells.n_rows))
+def has_spread(cells: Cells, among: Mask) -> bool:
+    """Whether most of these sources have several rows in one stratum, so that good ones tell how rows vary."""
+    return bool(2 * np.count_nonzero(cells.total(cells.sizes - 1)[among]) > among.sum())
 
 
 def weighed_mean(cells: Cells, means: Floats, audit: Audit) -> tuple[Floats, Floats, Floats]:
