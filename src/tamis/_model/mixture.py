@@ -12,18 +12,20 @@ from tamis._model.arrays import Floats, Ints, ratio
 from tamis._model.honest import Honest, random_effects
 from tamis._model.sample import Sample, compress, squeeze_at
 
-# Ranges of ranks where the majority starts, and then the cluster. The outliers start with what is left.
+# Ranges of ranks where the majority starts, and then the cluster; and on how many sides of the median the
+# cluster lies. The outliers start with what is left.
 STARTS = np.array(
     [
-        [0, 1, 0, 0],
-        [0, 0.85, 0.85, 1],
-        [0.15, 1, 0, 0.15],
-        [0, 0.6, 0.6, 1],
-        [0.4, 1, 0, 0.4],
-        [0.2, 0.8, 0.8, 1],
-        [0.2, 0.8, 0, 0.2],
-        [0, 0.97, 0.97, 1],
-        [0.03, 1, 0, 0.03],
+        [0, 1, 0, 0, 1],
+        [0, 0.85, 0.85, 1, 1],
+        [0.15, 1, 0, 0.15, 1],
+        [0, 0.6, 0.6, 1, 1],
+        [0.4, 1, 0, 0.4, 1],
+        [0.2, 0.8, 0.8, 1, 1],
+        [0.2, 0.8, 0, 0.2, 1],
+        [0.12, 0.88, 0.88, 1, 2],
+        [0, 0.97, 0.97, 1, 1],
+        [0.03, 1, 0, 0.03, 1],
     ]
 )
 STEPS, FINALISTS, MORE_STEPS = 3, 24, 40  # of EM: a few for all the fits, and more for the likeliest
@@ -41,28 +43,40 @@ class Mixtures:
     shares: Floats  # of the cluster, and of the outliers
     centre: Floats  # of the cluster, on the compressed scale
     tau2: Floats
+    sides: Floats  # 2 if the cluster has a mirror image across the median, and else 1
 
     @classmethod
     def start(cls, sample: Sample, starts: Floats, identical: bool) -> Self:
         honest = Honest.over(sample, starts[:, :2], identical)
-        first, last, low, high = np.repeat(starts, len(honest.skew) // len(starts), axis=0).T[..., None]
-        marks = sample.quantiles(low + (high - low) * np.array([0.16, 0.5, 0.84]))
+        first, last, low, high, sides = np.repeat(starts, len(honest.skew) // len(starts), axis=0).T[
+            ..., None
+        ]
+        levels = low + (high - low) * np.array([0.16, 0.5, 0.84])
+        marks = sample.quantiles(levels)
+        marks = np.where(sides > 1, (marks - sample.quantiles(1 - levels)) / 2, marks)
         left, centre, right = compress(marks)[0].T[..., None]
-        outliers = np.maximum(1 - (last - first) - (high - low), prior.OUTLIERS / sample.size)
+        cluster = sides * (high - low)
+        outliers = np.maximum(1 - (last - first) - cluster, prior.OUTLIERS / sample.size)
         tau2 = np.maximum(np.minimum(centre - left, right - centre) ** 2, honest.tau2 * squeeze_at(centre))
-        return cls(honest, np.hstack([high - low, outliers]), centre, tau2)
+        return cls(honest, np.hstack([cluster, outliers]), centre, tau2, sides)
 
     @property
     def has_cluster(self) -> Floats:
         return 1.0 * (self.shares[:, :1] > 0)
 
     def take(self, rows: Ints) -> Self:
-        return type(self)(self.honest.take(rows), self.shares[rows], self.centre[rows], self.tau2[rows])
+        cluster = self.centre[rows], self.tau2[rows], self.sides[rows]
+        return type(self)(self.honest.take(rows), self.shares[rows], *cluster)
+
+    def places(self, sample: Sample) -> tuple[Floats, Floats]:
+        """As `Sample.compressed`, but folded at the median for a cluster on both sides."""
+        place, squeeze = sample.compressed
+        return np.where(self.sides > 1, np.abs(place), place), squeeze
 
     def expect(self, sample: Sample) -> tuple[Floats, Floats, Floats]:
         """Each bin's membership of the three parts, its squared honest score, and the log-likelihood."""
         honest, (cluster, outliers) = self.honest, self.shares.T[..., None]
-        place, squeeze = sample.compressed
+        place, squeeze = self.places(sample)
         variance, own = honest.tau2 + sample.variance, self.tau2 / squeeze + sample.variance
         squares, own_squares = (
             honest.squares(variance),
@@ -78,7 +92,11 @@ class Mixtures:
         beyond = np.square(np.square(np.minimum(apart / prior.HOLE**2, 1e3)))
         majority = np.maximum(1 - cluster - outliers, 0)
         parts = np.array(
-            [majority * in_majority, cluster * in_cluster, outliers * beyond / (1 + beyond) + 1e-100]
+            [
+                majority * in_majority,
+                cluster / self.sides * in_cluster,
+                outliers * beyond / (1 + beyond) + 1e-100,
+            ]
         )
         total = parts.sum(axis=0)
         return parts / total, squares, np.log(total) @ sample.count
@@ -86,16 +104,15 @@ class Mixtures:
     def maximise(self, sample: Sample, parts: Floats, squares: Floats) -> Self:
         mass = parts * sample.count
         honest, (cluster, outliers) = self.honest.refitted(mass[0], squares, sample), mass[1:].sum(axis=2)
-        place, squeeze = sample.compressed
+        place, squeeze = self.places(sample)
         centre, tau2 = random_effects(
             place, sample.variance * squeeze, self.tau2, mass[1], 1, sample.blur * squeeze
         )
         # A cluster of few sources borrows the majority's spread, and an outlier does not vouch for itself.
         spare = np.maximum(cluster - 1, 0)[:, None]
         shares = np.column_stack([cluster, np.maximum(outliers - 1, prior.OUTLIERS)]) / sample.size
-        return type(self)(
-            honest, shares, centre, (spare * tau2 + honest.tau2 * squeeze_at(centre)) / (spare + 1)
-        )
+        tau2 = (spare * tau2 + honest.tau2 * squeeze_at(centre)) / (spare + 1)
+        return type(self)(honest, shares, centre, tau2, self.sides)
 
     def climbed(self, sample: Sample, steps: int, standing: Floats | None = None) -> Self:
         """EM. Given the fits' log posteriors, it stops once those that matter have settled."""
@@ -154,7 +171,7 @@ def candidates(sample: Sample, identical: bool, log_prior: Callable[[Candidates]
 def _copies(fits: Candidates, sample: Sample) -> Floats:
     """How many starts ended at each fit. It counts once, or trust would jump when one more start found it."""
     honest, outside = fits.mixtures.honest, np.hstack(list(fits.parts[1:] * np.sqrt(sample.count)))
-    kind = np.hstack([honest.skew, honest.freedom, fits.mixtures.has_cluster])
+    kind = np.hstack([honest.skew, honest.freedom, fits.mixtures.has_cluster * fits.mixtures.sides])
     shared = outside @ outside.T
     both = np.add.outer(np.diag(shared), np.diag(shared))
     alike = np.exp(-(both - 2 * shared) / (ALIKE * (both + 2)))
@@ -164,11 +181,13 @@ def _copies(fits: Candidates, sample: Sample) -> Floats:
 def _starts(sample: Sample) -> Floats:
     """Trusted sources may be on any side, however small, so the majority also starts around them."""
     starts = STARTS if STARTS[-1, 3] * sample.size > 2 else STARTS[:-2]
+    if sample.one_sided:
+        starts = starts[starts[:, -1] == 1]
     if np.array_equal(sample.votes, sample.count):
         return starts
     rank = sample.votes @ (np.cumsum(sample.count) - sample.count / 2) / sample.votes.sum() / sample.size
     ends = np.clip(rank + np.outer([0.01, 0.1, 0.25], [-1, 1]), 0, 1)
-    around = [[low, high, *rest] for low, high in ends for rest in ([0, low], [high, 1])]
+    around = [[low, high, *rest, 1] for low, high in ends for rest in ([0, low], [high, 1])]
     return np.vstack([starts, around])
 
 

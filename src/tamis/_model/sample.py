@@ -32,6 +32,7 @@ class Sample:
     # The variance that a rough error claims and the sources do not show. The model blurs each by as much, or
     # a skewed scale would win merely by squeezing them together.
     blur: float
+    one_sided: bool
 
     @classmethod
     def of(cls, statistic: Statistic, weights: Floats, anchors: Mask | None = None) -> Self | None:
@@ -56,14 +57,15 @@ class Sample:
             blur = float(max(min(median(own[1], count), np.min(own[1]) * 2) - nearest**2, 0))
         if statistic.rough and not statistic.one_sided:
             count = _thinned(count, x == origin)
+        rest = own, unit, blur, statistic.one_sided
         if len(x) <= UNMERGED:
             order = np.lexsort((count, own[1], own[0]))
-            return cls(*own[:, order], count[order], votes[order], known, order.argsort(), own, unit, blur)
+            return cls(*own[:, order], count[order], votes[order], known, order.argsort(), *rest)
         bins = _bins(*own)
         means = [sums_by(bins, column) / np.bincount(bins) for column in own]
         order = np.argsort(means[0], kind="stable")
         columns = (column[order] for column in (*means, sums_by(bins, count), sums_by(bins, votes)))
-        return cls(*columns, known, np.argsort(order)[bins], own, unit, blur)
+        return cls(*columns, known, np.argsort(order)[bins], *rest)
 
     @cached_property
     def size(self) -> float:
