@@ -9,6 +9,7 @@ PLAUSIBILITY = {
     "skewed": -6.8,
     "skewed alone": -1.1,
     "cluster": -2.6,
+    "both sides": -2.3,
     "cluster among many": -1.6,
     "cluster's overlap": -4.3,
     "cluster's width": -0.7,

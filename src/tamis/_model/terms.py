@@ -22,6 +22,7 @@ def plausibility(fits: Candidates, sample: Sample, statistic: Statistic) -> dict
     return shape | {
         "skewed alone": shape["skewed"] * statistic.regularity * np.sqrt(size / MANY),
         "cluster": has_cluster,
+        "both sides": cluster.sides - 1,
         "cluster among many": has_cluster * np.log(sample.size / FEW),
         # A wide cluster that runs into the majority is a long tail by another name.
         "cluster's overlap": _mean(fits.parts[0], fits.parts[1] * sample.count),
