@@ -27,6 +27,17 @@ def dense(matrix: Any) -> Floats:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
+def with_entries(table: sparse.csr_array, entries: Floats) -> sparse.csr_array:
+    """Other values in the same places. SciPy's own operations would copy the places too."""
+    return sparse.csr_array((entries, table.indices, table.indptr), table.shape)
+
+
+def scale_rows(table: sparse.csr_array, factors: Floats) -> sparse.csr_array:
+    table.sum_duplicates()  # or SciPy might later sort the places that the two share
+    entries = np.repeat(factors, np.diff(table.indptr))
+    return with_entries(table, np.multiply(entries, table.data, out=entries))
+
+
 def mostly_trusted(trust: Floats) -> Mask:
     """The sources to use where a statistic cannot take weights."""
     return trust >= trust.max() / 2

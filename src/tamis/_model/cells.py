@@ -136,7 +136,8 @@ def group(
         faults["no stratum"], width = stratum == MISSING, max(len(names), 1)
         key = key * width + stratum
     usable, dropped = usable_rows(faults, repeats, len(key))
-    keys, cell = encode(key[usable])
+    is_coded = strata is None and isinstance(usable, slice)
+    keys, cell = (np.arange(len(ids)), key) if is_coded else encode(key[usable])
     sizes = np.bincount(cell, None if repeats is None else repeats[usable]).astype(float)
     source, stratum = np.divmod(keys, width)
     return Cells(ids, source, stratum, sizes, median_size(source, sizes), names, dropped), cell, usable

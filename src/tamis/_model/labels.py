@@ -124,7 +124,7 @@ def encode(labels: Labels) -> tuple[Labels, Ints]:
     if labels.dtype.kind in "iu" and len(labels):
         low, high = int(labels.min()), int(labels.max())
         if high - low < 4 * len(labels) and high < 2**63:
-            return _encode_dense_integers(labels, low)
+            return _encode_dense_integers(labels, low, high - low + 1)
     if labels.dtype.kind in "US" and (encoded := _encode_by_hash(labels)):
         return encoded
     if labels.dtype.kind not in "fmM":
@@ -170,11 +170,12 @@ def union(first: Labels, second: Labels) -> Labels:
     return encode(np.concatenate([first, second], dtype=common))[0]
 
 
-def _encode_dense_integers(labels: Labels, low: int) -> tuple[Labels, Ints]:
+def _encode_dense_integers(labels: Labels, low: int, span: int) -> tuple[Labels, Ints]:
     """A lookup table, which is many times faster than sorting."""
     offsets = labels.astype(np.intp, copy=False)
     offsets = offsets - low if low else offsets
-    seen = np.bincount(offsets) > 0
+    seen = np.zeros(span, dtype=bool)
+    seen[offsets] = True
     distinct = (np.flatnonzero(seen) + low).astype(labels.dtype)
     return distinct, offsets if seen.all() else (np.cumsum(seen) - 1)[offsets]
 

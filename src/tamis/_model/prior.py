@@ -19,6 +19,7 @@ PLAUSIBILITY = {
 # The log odds that sources outside the majority are bad, in the same way: see `terms.Separation`.
 BADNESS = {
     "cluster": -7.1,
+    "both sides": 0.0,
     "gap": 12.6,
     "share": -6.6,
     "noise": -3.6,

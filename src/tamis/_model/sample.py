@@ -11,7 +11,9 @@ from tamis._model.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quant
 from tamis._model.chance import effective_count, noise_edge
 from tamis._model.statistic import Statistic
 
-UNMERGED = 150  # sources; more are merged, so that the model's cost does not grow with their number
+UNMERGED = (
+    150  # sources with weight; more are merged, so that the model's cost does not grow with their number
+)
 BINS_PER_UNIT = 8  # near the centre; farther out, per factor of e
 STRAIGHT = 5  # units from the centre, beyond which the compressed scale is logarithmic
 _NEAREST_QUARTER = NormalDist().inv_cdf(0.625)  # of a normal distribution lies within so many deviations
@@ -61,7 +63,7 @@ class Sample:
         if len(x) <= UNMERGED:
             order = np.lexsort((count, own[1], own[0]))
             return cls(*own[:, order], count[order], votes[order], known, order.argsort(), *rest)
-        bins = _bins(*own)
+        bins = _bins(*own, alone=(count > 0) & (np.count_nonzero(count) <= UNMERGED))
         means = [sums_by(bins, column) / np.bincount(bins) for column in own]
         order = np.argsort(means[0], kind="stable")
         columns = (column[order] for column in (*means, sums_by(bins, count), sums_by(bins, votes)))
@@ -126,8 +128,9 @@ def _thinned(count: Floats, heap: Mask) -> Floats:
     return np.where(heap, count * rest / max(heaped, rest), count)
 
 
-def _bins(x: Floats, variance: Floats) -> Ints:
+def _bins(x: Floats, variance: Floats, alone: Mask) -> Ints:
     level = np.rint(np.log2(np.clip(variance + 1 / 8, 0, 2**12))).astype(np.intp) + 3
     place = np.rint(BINS_PER_UNIT * np.arcsinh(x)).astype(np.intp)
     key = 16 * (place - place.min()) + level
+    key[alone] = key.max() + 1 + np.arange(alone.sum())
     return (np.cumsum(np.bincount(key) > 0) - 1)[key]

@@ -12,7 +12,7 @@ def _unchanged(deviation: Floats) -> Floats:
     return deviation
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes three times as long to make, and there may be very many
 class Reason:
     """Why a source stands out, in clauses with numbers."""
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import sparse
 
-from tamis._model.arrays import Floats, ratio
+from tamis._model.arrays import Floats, ratio, scale_rows
 from tamis._model.audit import Audit
 from tamis._statistics.inference.fit import Fit
 from tamis._statistics.search.spectrum import top_axes
@@ -23,7 +22,7 @@ class ShareFit(Fit):
     def weighed(cls, counts: Counts, audit: Audit) -> Self:
         """The sources' shares, averaged with the audit's weights."""
         cells = counts.cells
-        shares = sparse.diags_array(ratio(1.0, cells.n_rows)) @ cells.total(counts.table)
+        shares = scale_rows(cells.total(counts.table), ratio(1.0, cells.n_rows))
         estimate, pooled = audit.weight @ shares, counts.table.sum(axis=0)
         return cls(estimate / estimate.sum(), pooled / pooled.sum(), audit, shares, counts)
 

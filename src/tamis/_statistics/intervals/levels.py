@@ -15,7 +15,7 @@ from scipy.special import ndtri
 
 from tamis._model.arrays import QUARTILE, Floats, Ints, Mask, dense, median, ratio
 from tamis._model.statistic import Reason, Statistic
-from tamis._statistics.search.share_words import percent
+from tamis._statistics.search.share_words import percents
 from tamis._statistics.search.shares import Comparison, Shares
 from tamis._statistics.search.spectrum import DENSE
 
@@ -100,10 +100,11 @@ def _describe(comparison: Comparison, sources: Ints, high: Mask) -> list[Reason]
     def name(is_high: bool, last: int) -> str:
         return shares.name((steps[::-1] if is_high else steps)[: last + 1])
 
-    columns = own[each, last], usual[each, last], n_rows, high, last
+    tails = map(name, high.tolist(), last.tolist())
+    columns = percents(own[each, last]), percents(usual[each, last]), n_rows.tolist(), tails
     return [
-        Reason(f"{percent(mine)} of {n:,.0f} rows are {name(*tail)}", f"{others} give {percent(theirs)}")
-        for mine, theirs, n, *tail in zip(*(column.tolist() for column in columns), strict=True)
+        Reason(f"{mine} of {n:,.0f} rows are {tail}", f"{others} give {theirs}")
+        for mine, theirs, n, tail in zip(*columns, strict=True)
     ]
 
 

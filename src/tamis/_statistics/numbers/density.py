@@ -22,7 +22,6 @@ from tamis._statistics.inference.share_fit import ShareFit
 from tamis._statistics.inference.weightings import weightings
 from tamis._statistics.intervals.bins import FINE_BINS, Fence, Spread, rows_for_edges
 from tamis._statistics.intervals.finder import (
-    MOST_ENTRIES,
     Intervals,
     binned_finder,
     binned_scale,
@@ -35,6 +34,7 @@ from tamis._statistics.numbers.piecewise import Density
 from tamis._tables.table import Counts, Table
 
 HIGHEST_DEGREE = 7  # beyond it, coefficients of very narrow pieces overflow
+MOST_ENTRIES = 20_000_000  # in the table of cells by bins: 160 MB
 GRID = 32  # intervals of equal mass on which uncertainty is worked out
 
 
@@ -141,12 +141,15 @@ def robust_density(table: Table, rules: Rules, degree: int) -> DensityFit:
         kept = mostly_trusted(audit.trust)
     grid, shares = _on_grid(fine, fine_edges, audit)
     estimate = np.cumsum(shares.estimate)[:-1]
+    influence = shares.influence.toarray()[:, :-1]
+    np.cumsum(influence, axis=1, out=influence)
+    influence -= estimate
     recorded, fine_recorded = spread.recorded(edges), kept_spread.recorded(fine_edges)
     return DensityFit(
         estimate=estimate,
         pooled=np.cumsum(shares.pooled)[:-1],
         audit=_count_impossible(audit, counts),
-        influence=np.cumsum(shares.influence.toarray(), axis=1)[:, :-1] - estimate,
+        influence=influence,
         grid=grid,
         density=_density(fine, fine_edges, fine_recorded, audit.weight, kept, int(degree), fence.unit),
         pooled_density=_density(counts, edges, recorded, cells.n_rows, everyone, int(degree), fence.unit),

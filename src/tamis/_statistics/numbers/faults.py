@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, Mask, median, ratio
+from tamis._model.arrays import Floats, Ints, Mask, median, ratio, with_entries
 from tamis._model.statistic import Reason, Statistic
 from tamis._statistics.intervals.finder import between_edges, column_mass, middles
 from tamis._statistics.search.peers import Peers
@@ -26,14 +26,15 @@ class Faults:
 
     def __init__(self, counts: Counts, edges: Floats, trust: Floats) -> None:
         self.counts, self.cells, self.edges = counts, counts.cells, edges
-        sizes = self.cells.sizes
+        sizes, squares = self.cells.sizes, with_entries(counts.table, counts.table.data**2).sum(axis=1)
         # The root of the chance that two of a cell's rows share a bin; about the share of a dominant value.
-        self.sameness = np.sqrt(ratio(counts.table.power(2).sum(axis=1) - sizes, sizes * (sizes - 1)))
+        self.sameness = np.sqrt(ratio(squares - sizes, sizes * (sizes - 1)))
         positions, mass = middles(edges), column_mass(counts, self.cells.search_size * trust)
         gaps = positions / 2 - median(positions, mass) / 2
         distances = np.arcsinh(gaps / (median(np.abs(gaps), mass * (gaps != 0)) or 1))
         self.voids = {side: _voids(side * distances[::side], mass[::side] > 0)[::side] for side in (1, -1)}
-        self.table = self.cells.total(counts.table).sorted_indices()
+        self.table = self.cells.total(counts.table)
+        self.table.sort_indices()
 
     def __call__(self, trust: Floats) -> Iterator[Statistic]:
         yield self.reach(1)

@@ -23,6 +23,12 @@ def percent(share: float) -> str:
     return f"{abs(share):.0%}" if share >= 0.0095 or share < 1e-6 else f"{100 * share:.1g}%"
 
 
+def percents(shares: Floats) -> list[str]:
+    """The same for many, of which few are distinct once rounded."""
+    distinct, place = np.unique(np.where(shares < 0.01, shares, shares.round(2)), return_inverse=True)
+    return np.array(list(map(percent, distinct.tolist())), dtype=object)[place].tolist()
+
+
 def top_scoring(scores: Floats, chances: Floats) -> Ints:
     """The few categories that stand for a direction in words."""
     order = np.argsort(-scores, kind="stable")

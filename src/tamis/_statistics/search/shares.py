@@ -7,12 +7,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tamis._model.arrays import Floats, Ints, dense, mostly_trusted, ratio, row_blocks, sums_by
+from tamis._model.arrays import (
+    Floats,
+    Ints,
+    dense,
+    mostly_trusted,
+    ratio,
+    row_blocks,
+    scale_rows,
+    sums_by,
+    with_entries,
+)
 from tamis._model.cells import membership
 from tamis._model.statistic import Describe, Reason, Statistic, signed_root_of
 from tamis._statistics.search.deviance import deviance_residuals, expected_deviance
 from tamis._statistics.search.peers import Peers
-from tamis._statistics.search.share_words import percent, top_scoring, value_list
+from tamis._statistics.search.share_words import percent, percents, top_scoring, value_list
 from tamis._statistics.search.spectrum import DENSE, Direction, Spectrum, distance_statistic
 from tamis._tables.table import Counts
 
@@ -28,11 +38,9 @@ class Shares:
         self.cells, self.categories = counts.cells, counts.categories
         self.name = name or partial(value_list, counts.categories)
         self.by_source = counts.cells.total(counts.table)
-        table, scale = counts.table, 1 / counts.cells.sizes
-        is_full = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 5
-        scaled = table.data * np.repeat(scale, np.diff(table.indptr))
-        frequencies = sparse.csr_array((scaled, table.indices, table.indptr), table.shape)
-        self.frequencies: Any = frequencies.toarray() if is_full else frequencies.copy()
+        table = scale_rows(counts.table, 1 / counts.cells.sizes)
+        is_full = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 3
+        self.frequencies: Any = table.toarray() if is_full else table
         # A round asks about one trust several times: for its directions, to refit them, and for the evidence.
         self.latest: tuple[Floats, Spectrum] | None = None
 
@@ -126,7 +134,7 @@ class Comparison:
     def _novelty(self) -> Iterator[Statistic]:
         """Each source's share of values that no other trusted source reports, which merging would hide."""
         cells, counts, kept = self.cells, self.shares.by_source, mostly_trusted(self.trust)
-        reporters = kept @ (counts > 0).astype(float)
+        reporters = kept @ with_entries(counts, np.sign(counts.data))
         novel = np.where(kept, counts @ (1.0 * (reporters == 1)), counts @ (1.0 * (reporters == 0)))
         if not novel.any():
             return
@@ -169,15 +177,15 @@ class Comparison:
         from scipy.sparse.linalg import aslinearoperator  # slow to import, and few tables are so wide
 
         parts = self.peers.blend * self.peers.reach
-        adder = membership(self.cells.source, self.cells.n_sources, parts)
-        own = sparse.csr_array(adder @ self.shares.frequencies * self.scale)
+        own = self.cells.total(scale_rows(self.shares.frequencies, parts))
+        own.data *= self.scale[own.indices]
         strata, profiles = self.peers.over_strata(parts), self.profiles * self.scale
         cross = np.zeros(self.cells.n_sources)
         for some, block in self._blocks(self.cells.n_sources):
             scaled = (block * self.scale).T
             cross += (strata[:, some] * (2 * (own @ scaled) - strata @ (profiles @ scaled))).sum(axis=1)
         cloud = aslinearoperator(own) - aslinearoperator(strata) @ aslinearoperator(profiles)
-        return cloud, np.maximum((own * own).sum(axis=1) - cross, 0)
+        return cloud, np.maximum(with_entries(own, own.data**2).sum(axis=1) - cross, 0)
 
     def _statistic(self, direction: Direction) -> Statistic:
         scores = direction.vector * self.scale
@@ -252,8 +260,6 @@ def _sentences(comparison: Comparison, sources: Ints, columns: Ints) -> list[Rea
     spread = np.sqrt(np.maximum(usual * (1 - usual), 0) * (1 / cells.capped[sources] + tau2))
     name, others = comparison.shares.name(columns), "others" if cells.strata is None else "its peers"
     return [
-        Reason(
-            f"{percent(share)} of {n:,.0f} rows are {name}", f"{others} give {percent(mean)} ± {percent(sd)}"
-        )
-        for share, n, mean, sd in np.column_stack([own, n_rows, usual, spread]).tolist()
+        Reason(f"{share} of {n:,.0f} rows are {name}", f"{others} give {mean} ± {sd}")
+        for n, share, mean, sd in zip(n_rows.tolist(), *map(percents, (own, usual, spread)), strict=True)
     ]

@@ -179,7 +179,7 @@ def cell_means(summary: Rows | Moments) -> Floats:
 
 
 def has_spread(cells: Cells, among: Mask) -> bool:
-    """Whether most of these sources have several rows in one stratum, so that good ones tell how rows vary."""
+    """Whether most of these sources have several rows in one stratum, which tell how rows vary."""
     return bool(2 * np.count_nonzero(cells.total(cells.sizes - 1)[among]) > among.sum())
 
 
