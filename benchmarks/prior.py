@@ -22,8 +22,14 @@ from tamis._model import prior
 
 RIDGE = 1.5e-5  # keeps the curves gentle, so that trust moves smoothly with the data
 # What reason requires of a weight, whatever the cases: far enough is always bad, and skew is no bonus, but
-# plausible enough to leave the doubt that widens an interval.
-LIMITS = {"distance": (3, np.inf), "skewed": (-7.5, 0), "skewed alone": (-np.inf, 0)}
+# plausible enough to leave the doubt that widens an interval. A cluster on both sides can mimic heavy tails,
+# so it is no likelier than they are.
+LIMITS = {
+    "distance": (3, np.inf),
+    "skewed": (-7.5, 0),
+    "skewed alone": (-np.inf, 0),
+    "both sides": (-np.inf, -6),
+}
 
 
 def cases():

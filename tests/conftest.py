@@ -12,9 +12,6 @@ MISSES = {
         "test_weak_attacks_pass_and_strong_ones_are_caught[categories]",
         "test_faults_in_a_real_table_do_not_take_honest_rows_with_them[copies]",
     ],
-    "A bloc can lose its trust with too few of its members flagged": [
-        "test_most_members_of_blocs_with_their_own_spikes_are_flagged",
-    ],
     "Honest sources in long tails are flagged too often, or lose trust": [
         "test_honest_sources_are_flagged_in_no_more_fits_than_alpha[log-normal]",
         "test_heavy_tails_are_no_error_code",

@@ -36,6 +36,16 @@ def test_long_tails_keep_their_trust_and_the_interval_holds_the_plain_covariance
     assert np.mean((low <= plain) & (plain <= high)) > 0.95
 
 
+def test_blocs_on_both_sides_are_no_heavy_tail():
+    rng, kept = np.random.default_rng(0), []
+    for _ in range(20):
+        X = rng.normal(size=(100, 3))
+        X[:20, 0] += 6 * (-1) ** np.arange(20)
+        kept.append(RobustCovariance().fit(X).audit_.trust)
+    assert np.mean(kept, axis=0)[:20].mean() < 0.1
+    assert np.mean(kept, axis=0)[20:].mean() > 0.98
+
+
 def test_normal_rows_give_the_plain_covariance_with_scikit_learns_interface():
     X = vectors(1500, tails="normal").X
     ours, plain = RobustCovariance().fit(X), EmpiricalCovariance().fit(X)

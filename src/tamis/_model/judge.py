@@ -33,9 +33,6 @@ class Judge:
         looks, searched = [(statistic, found)], statistic.searched
         for _ in range(REFITS if searched > 1 else 0):
             suspects = trust * found.cluster
-            suspects *= (
-                found.scores * (suspects @ np.sign(found.scores) + 1e-9) > 0
-            )  # one side has a direction
             is_settled = suspects @ (1 - found.bad) < suspects.sum() / 100
             if is_settled or suspects.sum() < 2 or found.clustered + statistic.regularity < 0.5:
                 break

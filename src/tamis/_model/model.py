@@ -4,6 +4,7 @@ A source's statistic x, of sampling variance v, comes from one of three parts:
 
     the majority   g(x) ~ Student(centre, tau2 + v), for a plain or shifted-log scale g     (`honest`)
     a cluster      h(x) ~ Normal(centre', tau2' + v), for a scale h that is logarithmic far out  (`mixture`)
+                   on one side of the median, or mirrored on both
     the outliers   log-Cauchy tails, with no mass near the majority
 
 The majority is good. A source outside it is bad if it is far out, or if its cluster stands apart. Both
@@ -54,11 +55,14 @@ def posterior(sample: Sample, statistic: Statistic, identical: bool) -> Posterio
 
     has_cluster = fits.mixtures.has_cluster * terms.cluster_counts
     best, clearest = np.argmax(chances), np.argmax(np.where(has_cluster, log_posterior, -np.inf))
+    # Only one side of the majority can give a direction, or be its rival.
+    is_single, above = fits.mixtures.sides == 1, sample.x > 0
+    side = is_single[clearest] | (above == (sample.count @ (cluster[clearest] * np.sign(sample.x)) > 0))
     return Posterior(
         bad=sample.per_source(bad[sample.bin]),
         scores=sample.per_source(fits.scores[best, sample.bin]),
-        cluster=sample.per_source(cluster[clearest, sample.bin]),
+        cluster=sample.per_source((side * cluster[clearest])[sample.bin]),
         clustered=float(np.sum(chances * has_cluster)),
         gap=float(np.expm1(terms.cluster["gap"][clearest, 0])),
-        tied=float(np.sum(chances * apart * (1 - fits.sureness[0]))),
+        tied=float(np.sum(chances * apart * is_single * (1 - fits.sureness[0]))),
     )

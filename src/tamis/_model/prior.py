@@ -9,7 +9,7 @@ PLAUSIBILITY = {
     "skewed": -6.8,
     "skewed alone": -1.1,
     "cluster": -2.6,
-    "both sides": -2.3,
+    "both sides": -6.0,
     "cluster among many": -1.6,
     "cluster's overlap": -4.3,
     "cluster's width": -0.7,
@@ -19,7 +19,6 @@ PLAUSIBILITY = {
 # The log odds that sources outside the majority are bad, in the same way: see `terms.Separation`.
 BADNESS = {
     "cluster": -7.1,
-    "both sides": 0.0,
     "gap": 12.6,
     "share": -6.6,
     "noise": -3.6,

@@ -66,7 +66,6 @@ class Separation:
         return cls(
             {
                 "cluster": 1,
-                "both sides": cluster.sides - 1,
                 "gap": np.log1p(gap2.clip(0, 1e6)) / 2,
                 "share": _mean(fits.parts[1], sample.votes[None]),
                 "noise": noisier.clip(-2, 2) * irregularity,

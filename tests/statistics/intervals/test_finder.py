@@ -41,19 +41,17 @@ def test_attacks_are_caught_at_any_scale(attack, variation):
     assert not audit.flagged[~data.bad].any()
 
 
-def spiked_blocs():
-    data = simulate.numbers(100, bad_share=0.4, attack="spike", strength=50, n_blocs=5)
-    return data, audit_of(data.X, data.sources)
-
-
 def test_blocs_with_their_own_spikes_cannot_pass_for_honest_variation():
-    data, audit = spiked_blocs()
-    assert np.array_equal(audit.trust < 0.5, data.bad)
-
-
-def test_most_members_of_blocs_with_their_own_spikes_are_flagged():
-    data, audit = spiked_blocs()
-    assert audit.flagged[data.bad].mean() > 0.5
+    shape = {"bad_share": 0.4, "attack": "spike", "strength": 50, "n_blocs": 5}
+    lost, flagged = [], []
+    for data in (simulate.numbers(100, **shape, random_state=seed) for seed in range(10)):
+        audit = audit_of(data.X, data.sources)
+        assert audit.trust[data.bad].max() < 0.5
+        assert not audit.flagged[~data.bad].any()
+        lost.append(audit.trust[~data.bad] < 0.5)
+        flagged.append(audit.flagged[data.bad])
+    assert np.mean(lost) < 0.01
+    assert np.mean(flagged) > 0.5
 
 
 @pytest.mark.parametrize("truth", [stats.norm(), stats.lognorm(1)], ids=["symmetric", "skewed"])
