@@ -11,6 +11,7 @@ PLAUSIBILITY = {
     "cluster": -2.6,
     "both sides": -6.0,
     "cluster among many": -1.6,
+    "cluster alone": 1.2,
     "cluster's overlap": -4.3,
     "cluster's width": -0.7,
     "outliers": -4.1,

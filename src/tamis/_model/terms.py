@@ -24,6 +24,7 @@ def plausibility(fits: Candidates, sample: Sample, statistic: Statistic) -> dict
         "cluster": has_cluster,
         "both sides": cluster.sides - 1,
         "cluster among many": has_cluster * np.log(sample.size / FEW),
+        "cluster alone": has_cluster * np.log(sample.size / FEW) * statistic.regularity**2,
         # A wide cluster that runs into the majority is a long tail by another name.
         "cluster's overlap": _mean(fits.parts[0], fits.parts[1] * sample.count),
         "cluster's width": has_cluster * np.log(width).clip(0, 3),
