@@ -122,3 +122,24 @@ def test_a_long_tail_in_one_of_several_directions_is_seldom_flagged(what):
             model = (RobustMean if what == "mean" else RobustCovariance)().fit(X, sources=sources)
         alarms.append(model.audit_.flagged.any())
     assert np.mean(alarms) <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("n_sources", "n_rows", "n_values"), [(100, 20, 300), (1000, 100, 5000), (5000, 20, 5000)]
+)
+def test_identical_sources_of_many_rare_values_keep_their_trust(n_sources, n_rows, n_values):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(n_sources), n_rows)
+    tables = (rng.zipf(1.2, len(sources)) % n_values for _ in range(10))
+    audits = [RobustDistribution(ordered=False).fit(values, sources=sources).audit_ for values in tables]
+    assert np.mean([audit.trust for audit in audits]) > 0.999
+    assert sum(audit.flagged.any() for audit in audits) <= 1
+
+
+@pytest.mark.parametrize("law", ["normal", "lognormal"])
+def test_identical_sources_of_many_columns_keep_their_trust(law):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(300), 10)
+    audits = [
+        RobustMean().fit(getattr(rng, law)(size=(3000, 300)), sources=sources).audit_ for _ in range(12)
+    ]
+    assert np.mean([audit.trust for audit in audits]) > 0.99
+    assert sum(audit.flagged.any() for audit in audits) <= 1

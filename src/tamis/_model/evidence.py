@@ -37,7 +37,7 @@ class Evidence:
             [np.zeros(len(trust)), *(~np.isnan(test.spread) for _, test in self.tests)], axis=0
         )
         # As two-sided scores, so that tests of either kind compare.
-        self._scores = np.array([_two_sided(statistic, test.scores) for statistic, test in self.tests])
+        self._scores = np.array([_two_sided(f, test.scores, len(self.tests)) for f, test in self.tests])
         self.scores = self._scores.reshape(-1, len(trust)).max(axis=0, initial=0)
         least = np.minimum(2 * np.exp(log_ndtr(-self.scores)), 1 - 1e-16)
         self.p_values = np.where(self.known, -np.expm1(len(self.tests) * np.log1p(-least)), 1)  # Šidák's
@@ -86,7 +86,8 @@ def holm(p_values: Floats, among: Mask, alpha: float) -> Mask:
     return among & (p_values <= ranked[passed].max(initial=-1))
 
 
-def _two_sided(statistic: Statistic, scores: Floats) -> Floats:
+def _two_sided(statistic: Statistic, scores: Floats, n_tests: int) -> Floats:
     if not statistic.one_sided:
-        return np.abs(scores)
+        # One that was picked from more columns than there are tests stands for the others too.
+        return np.sqrt(np.maximum(scores**2 - 2 * np.log(max(statistic.among / n_tests, 1)), 0))
     return np.where(scores == 0, 0, -ndtri_exp(log_ndtr(-scores) - np.log(2)))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from tamis._model.arrays import Floats, Mask, quantiles
-from tamis._model.chance import noise_edge, stretch
+from tamis._model.chance import noise_edge
 from tamis._model.honest import random_effects
 from tamis._model.model import Posterior, posterior
 from tamis._model.prior import HOLE
@@ -31,7 +31,8 @@ class Judge:
         if statistic.is_mark:
             return statistic, replace(found, bad=found.bad * self._differs(trust, found.bad), tied=0)
         looks, searched = [(statistic, found)], statistic.searched
-        for _ in range(REFITS if searched > 1 else 0):
+        # The tail of an axis of noise would be sharpened into a cluster, since it was picked for being alike.
+        for _ in range(REFITS if searched > 1 and found.is_overdispersed else 0):
             suspects = trust * found.cluster
             is_settled = suspects @ (1 - found.bad) < suspects.sum() / 100
             if is_settled or suspects.sum() < 2 or found.clustered + statistic.regularity < 0.5:
@@ -72,12 +73,11 @@ class Judge:
             return None
         if sample.is_unremarkable(statistic.dimensions, sample.count > 0):
             return None
-        dispersion, count = sample.dispersion
-        sample = replace(
-            sample, variance=sample.variance * stretch(dispersion, statistic.dimensions, count) ** 2
-        )
+        is_overdispersed = sample.is_overdispersed(statistic.dimensions)
+        sample = replace(sample, variance=sample.variance * sample.stretch(statistic.dimensions) ** 2)
         identical = self.identical and not statistic.rough
-        return posterior(sample, replace(statistic, regularity=1) if identical else statistic, identical)
+        found = posterior(sample, replace(statistic, regularity=1) if identical else statistic, identical)
+        return replace(found, is_overdispersed=is_overdispersed)
 
     def _differs(self, trust: Floats, member: Floats) -> float:
         """The chance that a marked group is bad, when it is taken as one source beside the others."""

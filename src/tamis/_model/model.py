@@ -35,6 +35,7 @@ class Posterior:
     clustered: float  # the chance that there is a cluster
     gap: float  # between that one and the majority
     tied: float  # the chance that it stands apart, but is as large as the majority
+    is_overdispersed: bool = True  # whether the sources vary more than sampling and the search explain
 
 
 def posterior(sample: Sample, statistic: Statistic, identical: bool) -> Posterior:

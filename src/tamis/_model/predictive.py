@@ -35,7 +35,7 @@ class Prediction:
         x, variance = sample.own
         if sample.is_unremarkable(statistic.dimensions):
             dispersion = sample.dispersion[0]
-            variance = variance * max(dispersion, 1)
+            variance = variance * max(dispersion, sample.stretch(statistic.dimensions) ** 2)
             gaps = x - np.average(sample.x, weights=sample.count / sample.variance)
             return cls._of(
                 sample,

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from tamis._model.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quantiles, sums_by
-from tamis._model.chance import effective_count, noise_edge
+from tamis._model.chance import effective_count, noise_edge, stretch
 from tamis._model.statistic import Statistic
 
 UNMERGED = (
@@ -100,9 +100,13 @@ class Sample:
         """Whether the sources vary more than sampling and a search of so many dimensions explain."""
         return self.dispersion[0] > noise_edge(dimensions, self.dispersion[1])
 
+    def stretch(self, dimensions: float) -> float:
+        """The factor by which a search of so many dimensions has lengthened honest deviations."""
+        return stretch(self.dispersion[0], dimensions, self.dispersion[1])
+
     def is_unremarkable(self, dimensions: float, among: Mask | slice = slice(None)) -> bool:
         """Whether sampling explains both the variance and the farthest source, so that no fit is needed."""
-        farthest = np.max((self.x**2 / self.variance)[among])
+        farthest = np.max((self.x**2 / self.variance)[among]) / self.stretch(dimensions) ** 2
         return farthest < 2 * np.log(self.size) + 5 and not self.is_overdispersed(dimensions)
 
     def per_source(self, values: Floats, fill: float = 0) -> Floats:

@@ -19,12 +19,14 @@ def plausibility(fits: Candidates, sample: Sample, statistic: Statistic) -> dict
     shape, has_cluster = fits.mixtures.honest.terms(), fits.mixtures.has_cluster
     size, noise, cluster = sample.size * tempering(sample.size), sample.typical_variance, fits.mixtures
     width = (cluster.tau2 / squeeze_at(cluster.centre) + noise) / (cluster.honest.tau2 + noise)
+    # How far the other directions show sampling noise and nothing else.
+    sameness = statistic.regularity * max(1 - statistic.tau2 / sample.unit / sample.unit / noise, 0)
     return shape | {
         "skewed alone": shape["skewed"] * statistic.regularity * np.sqrt(size / MANY),
         "cluster": has_cluster,
         "both sides": cluster.sides - 1,
         "cluster among many": has_cluster * np.log(sample.size / FEW),
-        "cluster alone": has_cluster * np.log(sample.size / FEW) * statistic.regularity**2,
+        "cluster alone": has_cluster * np.log(sample.size / FEW) * sameness**2,
         # A wide cluster that runs into the majority is a long tail by another name.
         "cluster's overlap": _mean(fits.parts[0], fits.parts[1] * sample.count),
         "cluster's width": has_cluster * np.log(width).clip(0, 3),

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Self
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, Mask, mostly_trusted, ratio, sums_by
+from tamis._model.arrays import Floats, Ints, Mask, median, mostly_trusted, ratio, sums_by
 from tamis._model.cells import Cells
 from tamis._model.statistic import Describe, Finder, Reason, Statistic
 from tamis._model.terms import FEW
@@ -169,8 +169,10 @@ class Within:
         """Skewed columns mix into directions that no scale makes symmetric, so each is seen alone too."""
         peers = steady_peers(scores / np.sqrt(variances), self.cells, wording.trust)
         gaps = peers.gaps(scores) if self.cells.strata is not None else self.cells.total(scores)
+        # Of many columns, some will hold a wild row. So noise is judged against a source's noisiest column.
+        noisiest = NOISIEST * max(median((self._own / variances).max(axis=1), wording.trust), 1)
         for j in least_normal(gaps, wording.trust).tolist():
-            error = np.sqrt(peers.noise * variances[j] * self._own_variance(variances, [j]))
+            error = np.sqrt(peers.noise * variances[j] * self._own_variance(variances, [j], noisiest))
             yield Statistic(
                 f"the mean of {wording.name(j)}",
                 gaps[:, j],
@@ -179,17 +181,20 @@ class Within:
                 among=len(variances),
             )
 
-    def _own_variance(self, usual: Floats, columns: list[int] | slice = slice(None)) -> Floats:
+    @cached_property
+    def _own(self) -> Floats:
+        """Sources by columns: the variance of their rows."""
+        spare = self.cells.sizes[:, None] - 1
+        return ratio(self.cells.total(spare * self.variances), self.cells.total(spare))
+
+    def _own_variance(
+        self, usual: Floats, columns: list[int] | slice = slice(None), most: float = NOISIEST
+    ) -> Floats:
         """One wild row moves an honest source's mean, but shows in its variance, which widens its error."""
-        spare = self.cells.sizes - 1
-        freedom = self.cells.total(spare)
-        own = (
-            ratio(self.cells.total(spare[:, None] * self.variances[:, columns]), freedom[:, None])
-            / usual[columns]
-        )
+        freedom, own = self.cells.total(self.cells.sizes - 1), self._own[:, columns] / usual[columns]
         # A sample variance's chance excess, which the largest of many columns would be sure to show.
         chance = np.sqrt(ratio(4 * np.log(own.shape[1]), freedom))
-        return np.where(freedom, np.clip(own.max(axis=1) / (1 + chance), 1, NOISIEST), LONE)
+        return np.where(freedom, np.clip(own.max(axis=1) / (1 + chance), 1, most), LONE)
 
 
 def panel_finder(cells: Cells, means: Floats, reference: Mask, name: Callable[[int], str]) -> Finder | None:
