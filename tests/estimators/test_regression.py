@@ -348,3 +348,12 @@ def test_the_effect_must_be_one_coefficient(effect, message):
     X = pl.DataFrame({"dose": ["low", "high", "none"] * 20, "age": rng.normal(size=60), "one": 1.0})
     with pytest.raises(InputError, match=message):
         RobustRegressor(effect=effect).fit(X, rng.normal(size=60), sources=np.arange(60) // 6)
+
+
+def test_rare_indicators_and_rare_events_give_a_line():
+    rng = np.random.default_rng(3)
+    for _ in range(12):
+        sources = np.repeat(np.arange(1000), np.ceil(4 * rng.lognormal(0, 0.5, 1000)).astype(int))
+        X = 1.0 * (rng.random((len(sources), 5)) < 0.01)
+        model = RobustRegressor().fit(X[:, 1:], X[:, 0] + X[:, 1], sources=sources)
+        assert model.intercept_ == pytest.approx(0.01, abs=0.02)

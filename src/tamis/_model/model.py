@@ -52,7 +52,7 @@ def posterior(sample: Sample, statistic: Statistic, identical: bool) -> Posterio
     far = expit(prior.weigh(prior.BADNESS, terms.source | terms.context)) * terms.source_counts
     _, cluster, outlier = fits.parts
     bad_by_fit = fits.sureness[0] * cluster * (far + (1 - far) * apart) + fits.sureness[1] * outlier * far
-    bad = np.sum(chances * bad_by_fit, axis=0)
+    bad = np.minimum(np.sum(chances * bad_by_fit, axis=0), 1)  # rounding can pass it
 
     has_cluster = fits.mixtures.has_cluster * terms.cluster_counts
     best, clearest = np.argmax(chances), np.argmax(np.where(has_cluster, log_posterior, -np.inf))

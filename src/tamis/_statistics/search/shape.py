@@ -5,6 +5,7 @@ import numpy as np
 from tamis._model.arrays import Floats, Ints, ratio
 
 MOST_COLUMNS = 4  # tried one by one in a round; others come up as these are cleared
+SHAPELESS = 20  # points; fewer would look regular whatever they were drawn from
 SLIGHT = 0.15  # a squared skewness that is hard to see in a histogram
 
 
@@ -30,6 +31,5 @@ def regularity(columns: Floats, trust: Floats) -> float:
     """From 0 to 1, how far all columns but the oddest are symmetric and have one peak."""
     skewness, kurtosis = moments(columns, trust)
     oddness = np.sort(skewness**2 + np.minimum(kurtosis, 0) ** 2 / 2)[:-1]
-    return float(
-        np.exp(-max(oddness.mean() - 12 / trust.sum(), 0) / SLIGHT) * len(oddness) / (len(oddness) + 0.5)
-    )
+    known = len(oddness) / (len(oddness) + 0.5) / (1 + (SHAPELESS / trust.sum()) ** 2)
+    return float(known * np.exp(-max(oddness.mean() - 12 / trust.sum(), 0) / SLIGHT))

@@ -153,7 +153,8 @@ def _spread_finder(moments: Moments, reference: Mask) -> Finder:
     variances, axes = _white_spectra(cells, products, root)
     variances *= root.shape[1] / (np.median(variances.sum(axis=1)[reference]) or 1)
     own = replace(Cells.from_sizes(cells.n_rows, cells.ids), typical=cells.typical)
-    least = JUMP * flat[:, varying].any()
+    # Normal rows give the root's entries at least this sampling error.
+    least = max(JUMP * flat[:, varying].any(), 0.5 / np.sqrt(cells.typical))
     entries = _root_entries(variances[own.source], axes[own.source])
     extremes = np.abs(variances[:, [0, -1]]) * [variances.shape[1] == root.shape[1], 1]
     find = SourcePoints.of(own, entries, reference, str, least).finder()

@@ -144,7 +144,9 @@ class Consensus:
         search_size = np.minimum(1, ratio(SEARCH_CAP * self.typical, self.design.sizes))
         weights = group * search_size * self.noise.usual / self.noise.variances()
         curvature = self.design.gram(weights)
-        inverse = np.linalg.inv(curvature + RIDGE * weights.max() * np.eye(len(curvature)))
+        # The ridge is lost in rounding where the group has inputs that the trusted all but lack.
+        white = whitener(curvature + RIDGE * weights.max() * np.eye(len(curvature)))
+        inverse = white @ white.T
         change = inverse @ (weights @ self.gradients)
         left = self.design.gradients(self.design.target - self.design.fitted(change))
         return change, weights[:, None] * left @ inverse
