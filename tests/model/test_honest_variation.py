@@ -135,10 +135,12 @@ def test_identical_sources_of_many_rare_values_keep_their_trust(n_sources, n_row
     assert sum(audit.flagged.any() for audit in audits) <= 1
 
 
-@pytest.mark.parametrize("n_rows", [1, 200])
-def test_ten_identical_sources_keep_their_trust_in_a_covariance(n_rows):
+@pytest.mark.parametrize(("n_rows", "width"), [(1, 10), (200, 4)])
+def test_ten_identical_sources_keep_their_trust_in_a_covariance(n_rows, width):
     rng, sources = np.random.default_rng(0), np.repeat(np.arange(10), n_rows)
-    fits = (RobustCovariance().fit(rng.normal(size=(len(sources), 8)), sources=sources) for _ in range(40))
+    fits = (
+        RobustCovariance().fit(rng.normal(size=(len(sources), width)), sources=sources) for _ in range(40)
+    )
     assert np.mean([fit.audit_.trust for fit in fits]) > 0.99
 
 

@@ -98,7 +98,7 @@ def _of_panel(panel: Panel[Any]) -> dict[str, Any]:
     return {
         "audit": panel.audit,
         "items": [str(item) for item in answers.items.tolist()],
-        "n_raters": np.rint(answers.by_item(1)).astype(int),
+        "n_raters": np.rint(answers.votes).astype(int),
         "n_kept": np.rint(answers.by_item(counts[answers.rater])).astype(int),
         "rings": panel.rings,
     }

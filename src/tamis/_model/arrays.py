@@ -13,8 +13,8 @@ Labels = NDArray[Any]
 
 QUARTILE = 0.6745  # of the standard normal distribution, and so its median absolute deviation
 FAR = 1e50  # standardised values are cut off here, where their fourth powers are still finite
-_HALVES = np.array([0.5 - 1e-10, 0.5 + 1e-9])
-_GLANCE = 1024  # values, which place a median to within 0.05 of the weight
+_HALVES = np.array([0.5, 0.5 + 1e-9])
+_SORTED = 8192  # values; of more, a quantile sorts only those that may be near it
 BLOCK_ENTRIES = 2**16  # half a megabyte, which stays in the processor's cache
 
 
@@ -56,29 +56,33 @@ def sums_by(group: Ints, values: Floats, n_groups: int = 0) -> Floats:
 
 def quantiles(values: Floats, weights: Floats, levels: Floats | list[float]) -> Floats:
     """The smallest values with at least these shares of the weight at or below them."""
-    order = np.argsort(values)
-    below = np.cumsum(weights[order])
+    if len(values) > _SORTED:
+        values, weights = _narrowed(values, weights, min(levels), max(levels))
+    order = values.argsort()
+    below = weights[order].cumsum()
     # The nudge keeps rounding in the running sum, which depends on row order, from deciding ties.
-    return values[order[np.searchsorted(below, np.asarray(levels) * below[-1] * (1 - 1e-10))]]
+    return values[order[below.searchsorted(np.multiply(levels, below[-1] * (1 - 1e-10)))]]
 
 
 def median(values: Floats, weights: Floats) -> float:
     """The weighted median, which mirrors exactly when the values change sign."""
-    if len(values) > 8 * _GLANCE:
-        values, weights = _middle(values, weights)
-    order = values.argsort()
-    below = weights[order].cumsum()
-    low, high = values[order[below.searchsorted(below[-1] * _HALVES)]].tolist()
+    low, high = quantiles(values, weights, _HALVES).tolist()
     return low / 2 + high / 2
 
 
-def _middle(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Fewer values with the same median: each tail becomes one value, if a glance at a few finds them."""
-    step = len(values) // _GLANCE
-    low, high = quantiles(values[::step], weights[::step], [0.44, 0.56])
+def _narrowed(values: Floats, weights: Floats, first: float, last: float) -> tuple[Floats, Floats]:
+    """Fewer values with the same quantiles between two levels, if a glance at a few finds where those lie.
+
+    Each tail becomes one value.
+    """
+    step, whole = max(len(values) // _SORTED + 1, 16), weights.sum()
+    margin = 2 / np.sqrt(len(values) / step)  # four standard errors
+    if first < margin or last > 1 - margin:
+        return values, weights
+    low, high = quantiles(values[::step], weights[::step], [first - margin, last + margin])
     under, over = values < low, ~(values <= high)
     tails, inside = [weights @ under, weights @ over], np.flatnonzero(~(under | over))
-    if not max(tails) < 0.499 * weights.sum():
+    if not (tails[0] < (first - 1e-3) * whole and tails[1] < (1 - last - 1e-3) * whole):
         return values, weights
     return np.append(values[inside], [low, high]), np.append(weights[inside], tails)
 

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from tamis._model.arrays import Floats, Ints, Labels, Mask, sums_by
-from tamis._model.cells import Cells, usable_rows
+from tamis._model.cells import Cells, adder, membership, usable_rows
 from tamis._model.errors import InputError
 from tamis._model.labels import MISSING, encode, locate, union
 from tamis._model.text import listed
@@ -108,12 +109,21 @@ class Answers:
         """Per rater, the items that it judged."""
         return sums_by(self.rater, self.share, self.n_raters)
 
+    @cached_property
+    def votes(self) -> Floats:
+        """Per item, the raters who judged it."""
+        return sums_by(self.item, self.share, self.n_items)
+
     def by_rater(self, values: Any) -> Floats:
         """Sums of a number per answer, in which each vote counts once."""
-        return sums_by(self.rater, values * self.share, self.n_raters)
+        return self._adders[0] @ values
 
     def by_item(self, values: Any) -> Floats:
-        return sums_by(self.item, values * self.share, self.n_items)
+        return self._adders[1] @ values
+
+    @cached_property
+    def _adders(self) -> tuple[sparse.csc_array, sparse.csr_array]:
+        return adder(self.rater, self.n_raters, self.share), membership(self.item, self.n_items, self.share)
 
     def take(self, kept: Mask) -> Self:
         """Some answers, without the items that have none of them."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tamis._model.arrays import Floats, ratio
+from tamis._model.arrays import Floats, ratio, row_blocks
 from tamis._model.statistic import Statistic
 from tamis._statistics.export.comparison import Comparison
 from tamis._statistics.search.spectrum import Spectrum
@@ -16,7 +16,9 @@ _IN_SETS = "category", "rounding", "last digit"
 def cleanest_split(comparison: Comparison) -> Iterator[Statistic]:
     """The one test that best divides the peers in two, as another unit in some of them would."""
     gap, peers, asked = comparison.gap, comparison.peers, comparison.tests.asked
-    widths = _widest_gaps(gap.deviation[peers], gap.variance[peers])
+    x, variance = gap.deviation[peers], gap.variance[peers]
+    blocks = row_blocks(x.shape[1], 4 * len(x))
+    widths = np.concatenate([_widest_gaps(x[:, tests], variance[:, tests], x.size) for tests in blocks])
     widths *= [test.kind not in _IN_SETS for test in asked]
     if widths[j := int(np.argmax(widths.round(9)))] > 0:
         yield Statistic(
@@ -48,7 +50,7 @@ def widest_mix(comparison: Comparison, trust: Floats, suspects: Floats | None) -
         )
 
 
-def _widest_gaps(x: Floats, variance: Floats) -> Floats:
+def _widest_gaps(x: Floats, variance: Floats, n_values: int) -> Floats:
     """For each test, the best split of its sorted values: their gap, in their joint standard deviation."""
     known = np.isfinite(variance)
     order = np.argsort(np.where(known, x, np.inf), axis=0)
@@ -58,5 +60,5 @@ def _widest_gaps(x: Floats, variance: Floats) -> Floats:
     count, (mean, square, noise) = sides[:, 0], ratio(sides[:, 1:], sides[:, :1]).swapaxes(0, 1)
     gaps = ratio(mean[1] - mean[0], np.sqrt(np.maximum(square - mean**2, noise).clip(0).sum(axis=0)))
     fewer = count.min(axis=0)
-    by_chance = np.sqrt(ratio(2 * np.log(x.size), fewer))  # among so many values, a few are always far out
+    by_chance = np.sqrt(ratio(2 * np.log(n_values), fewer))  # among so many values, a few are always far out
     return np.max(gaps, axis=0, initial=0, where=(fewer > 0) & (gaps > by_chance))

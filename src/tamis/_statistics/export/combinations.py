@@ -77,9 +77,13 @@ def _dependence(scores: Floats) -> tuple[float, float]:
     Only products of different sources count, since a source's with itself would inflate both.
     """
     n, lengths = len(scores), np.vecdot(scores, scores)
-    left, singular, _ = np.linalg.svd(scores, full_matrices=False)
-    squares = np.sum(singular**4) - lengths @ lengths
-    cubes = np.sum(singular**6) - 3 * lengths @ (left**2 @ singular**4) + 2 * np.sum(lengths**3)
+    if scores.shape[1] > n:  # fewer columns, with the same products between sources
+        scores = np.linalg.qr(scores.T, mode="r").T
+    gram = scores.T @ scores
+    squares = np.sum(gram**2) - lengths @ lengths
+    cubes = (
+        np.sum(gram @ gram * gram) - 3 * lengths @ np.vecdot(scores @ gram, scores) + 2 * np.sum(lengths**3)
+    )
     second = max(float(ratio(squares, (n - 1) * lengths.sum())), 1)
     return second, max(float(ratio(cubes, (n - 1) * (n - 2) * lengths.sum())) / second, second)
 

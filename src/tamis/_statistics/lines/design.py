@@ -93,7 +93,7 @@ class Design:
 
 def gram(vectors: Floats, weights: Floats) -> Floats:
     """The weighted sum of outer products, added up in double precision."""
-    total, rows = np.zeros((vectors.shape[1],) * 2), np.flatnonzero(weights)
+    total, rows = np.zeros((vectors.shape[1],) * 2), np.flatnonzero(weights != 0)
     roots = np.sqrt(weights[rows, None]).astype(vectors.dtype)
     for part in row_blocks(len(rows), min(vectors.shape[1], 32)):  # BLAS slows down on short, wide blocks
         block = vectors.take(rows[part], axis=0)

@@ -113,10 +113,12 @@ class PointFinder:
         coordinates, squares = self.points.coordinates, self._radii**2
         marks = evenly(self._radii, np.flatnonzero(self.points.reference), LANDMARKS)
         rank, distances = int(np.ceil(np.sqrt(len(marks)) / 2)) - 1, np.empty(len(squares))
-        for part in np.array_split(np.arange(len(squares)), len(squares) // 4096 + 1):
+        for part in np.array_split(np.arange(len(squares)), len(squares) // 512 + 1):
             between = squares[marks] - 2 * coordinates[part] @ coordinates[marks].T
-            between[part[:, None] == marks] = np.inf
-            distances[part] = np.partition(between, rank, axis=1)[:, rank]
+            own = np.flatnonzero((marks >= part[0]) & (marks <= part[-1]))
+            between[marks[own] - part[0], own] = np.inf
+            between.partition(rank, axis=1)
+            distances[part] = between[:, rank]
         distances = 1 + np.sqrt(np.clip(distances + squares, 0, 1e100) + np.sum(self.points.steps**2))
         nearness = np.log(np.median(distances[self.points.reference]) / distances)
         return np.where(self._averaged, 0, np.maximum(nearness, -2 * ALIKE))

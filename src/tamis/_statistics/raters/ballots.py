@@ -26,7 +26,7 @@ class Ballots:
         self.matrix = sparse.csr_array((answers.share, self.cell, starts), shape)  # items by cells
         self._split = np.flatnonzero(answers.share < 1)
         # An answer says nothing of its rater unless something else bears on the item.
-        self.is_checked = (answers.by_item(1) > 1.5) | np.isfinite(answers.gold)
+        self.is_checked = (answers.votes > 1.5) | np.isfinite(answers.gold)
         self._gold_items = np.flatnonzero(np.isfinite(answers.gold))
 
     @cached_property

@@ -42,7 +42,7 @@ class _Hypothesis:
         confusion = ballots.confusion_without(self.counts, self._own)
         ignoring = confusion * others.told
         own = confusion * others.untold + (1 - rate) * ignoring
-        chance = own.sum(axis=0) + rate * others.matched
+        chance = own.sum(axis=0) + rate * others.matched + 1e-300
         self._own = own * (self._is_checked / chance)
         self.counts = ballots.with_prior(ballots.by_cell(self._own), shares, weights, self._concentration)
         return chance, ignoring.sum(axis=0)

@@ -47,7 +47,7 @@ class Scaled(NamedTuple):
             spreads = answers.by_rater(gaps)
             unit = median(spreads, trust * (spreads > 0)) if trust @ (spreads > 0) else 1.0
             values, gold = (np.clip((x - origin) / unit, -FAR, FAR) for x in (answers.value, answers.gold))
-        gaps = values - answers.by_item(values)[answers.item] / answers.by_item(1)[answers.item]
+        gaps = values - answers.by_item(values)[answers.item] / answers.votes[answers.item]
         scatter = median(ratio(answers.by_rater(gaps**2), answers.sizes), trust)
         return cls(answers, origin, unit, values, gold, float(np.clip(scatter, LEAST_VARIANCE, 1)) / 4)
 
@@ -81,19 +81,18 @@ class RaterEffects:
     def step(self, trust: Floats) -> None:
         """One step of EM."""
         answers, self.trust = self.answers, trust
-        is_known = self.precision > 0
-        gaps = (self.scaled.values - self.ratings[answers.item]) * is_known[answers.item]
-        sizes = answers.by_rater(is_known[answers.item])
+        is_known = (1.0 * (self.precision > 0))[answers.item]
+        gaps, sizes = (self.scaled.values - self.ratings[answers.item]) * is_known, answers.by_rater(is_known)
         self.bias = self._biases(gaps, sizes)
-        unsure = ratio(1, self.precision)[answers.item]
-        squares = answers.by_rater((gaps - self.bias[answers.rater] * is_known[answers.item]) ** 2 + unsure)
+        unsure, bias = ratio(1, self.precision)[answers.item], self.bias[answers.rater]
+        squares = answers.by_rater((gaps - bias * is_known) ** 2 + unsure)
         self.usual = max(
             median(ratio(squares, sizes), capped_weights(answers, trust) * sizes + 1e-300), LEAST_VARIANCE
         )
         self.variance = (squares + VARIANCE_ITEMS * self.usual) / (sizes + VARIANCE_ITEMS)
         self.weights = (trust / self.variance)[answers.rater]
         precision, is_gold = answers.by_item(self.weights), np.isfinite(self.scaled.gold)
-        self.corrected = self.scaled.values - self.bias[answers.rater]
+        self.corrected = self.scaled.values - bias
         ratings = ratio(answers.by_item(self.weights * self.corrected), precision)
         self.ratings, self.precision = (
             np.where(is_gold, self.scaled.gold, ratings),
@@ -102,13 +101,12 @@ class RaterEffects:
 
     def _biases(self, gaps: Floats, sizes: Floats) -> Floats:
         """Shrunk to the crowd's own, which is 0 but for what gold items show."""
-        answers, is_gold = self.answers, np.isfinite(self.scaled.gold)[self.answers.item]
-        weights = self.trust / self.variance + 1e-300
-        usual = ratio(weights @ answers.by_rater(gaps), weights @ sizes)
-        own = (answers.by_rater(gaps) - usual * sizes) / (sizes + PRIOR_ITEMS)
+        answers, weights = self.answers, self.trust / self.variance + 1e-300
+        totals, gold = answers.by_rater(gaps), np.flatnonzero(np.isfinite(self.scaled.gold)[answers.item])
+        own = (totals - ratio(weights @ totals, weights @ sizes) * sizes) / (sizes + PRIOR_ITEMS)
         own -= np.average(own, weights=weights)
-        on_gold = is_gold * (weights * self.usual)[answers.rater]
-        return own + on_gold @ (gaps - own[answers.rater]) / (on_gold.sum() + ENOUGH_ITEMS)
+        on_gold = (weights * self.usual)[answers.rater[gold]]
+        return own + on_gold @ (gaps[gold] - own[answers.rater[gold]]) / (on_gold.sum() + ENOUGH_ITEMS)
 
     def refit(self, trust: Floats) -> "RaterEffects":
         return RaterEffects(self.scaled, trust, self._trusted)

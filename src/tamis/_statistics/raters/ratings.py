@@ -26,7 +26,7 @@ class RatingsFit(PanelFit[RaterEffects]):
     @property
     def means(self) -> Floats:
         answers = self.answers
-        return answers.by_item(answers.value / answers.by_item(1)[answers.item])
+        return answers.by_item(answers.value / answers.votes[answers.item])
 
     @property
     def bias(self) -> Floats:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, ratio
-from tamis._model.cells import membership
+from tamis._model.arrays import Floats, Ints, ratio, sums_by
 from tamis._tables.export.terms import Feature
 
 MOST_PAIRS = 40
@@ -26,17 +25,17 @@ class Pair:
 
 def strongest_pairs(features: Sequence[Feature], values: Floats, source: Ints) -> list[Pair]:
     """By their correlation within sources, one for any two columns. ``values`` has a row for each feature."""
-    add_up, filled, centred = membership(source, source.max() + 1), ~np.isnan(values), np.nan_to_num(values)
-    centred -= ratio(add_up @ centred.T, add_up @ (1.0 * filled.T)).T[:, source] * filled
-    has = 1.0 * filled
-    squares, rows = (centred * centred) @ has.T, has @ has.T
+    filled = ~np.isnan(values)
+    has, centred = 1.0 * filled, np.where(filled, values, 0)
+    for x, counted in zip(centred, has, strict=True):
+        x -= ratio(sums_by(source, x), sums_by(source, counted))[source] * counted
+    squared = centred * centred
+    squares, rows = squared @ has.T, has @ has.T
     correlations = ratio(centred @ centred.T, np.sqrt(squares * squares.T))
     strength = np.abs(correlations).round(9)  # so that the order of summing breaks no tie
     is_clear = (strength > WEAKEST) & (strength * np.sqrt(rows) > BEYOND_CHANCE) & (strength < 1)
     # A few rows, as of a rare level, can make a correlation all by themselves.
-    is_steady = ratio(
-        np.sum(centred**2, axis=1) ** 2, np.sum((centred * centred) ** 2, axis=1)
-    ) > RAREST * has.sum(axis=1)
+    is_steady = ratio(np.diag(squares) ** 2, np.vecdot(squared, squared)) > RAREST * np.diag(rows)
     is_clear &= np.outer(is_steady, is_steady)
     first, second = np.nonzero(np.triu(is_clear, 1))
     pairs: dict[tuple[int, int], Pair] = {}

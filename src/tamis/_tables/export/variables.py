@@ -120,7 +120,8 @@ def _recognise(name: str, values: Values, source: Ints, n_sources: int) -> Varia
     if len(distinct) == 1:
         return Variable(name, skipped="constant")
     levels = seen.commonest_by_source(distinct)
-    have_several_rows = np.mean(np.bincount(source)[np.unique(source)] > 1) >= 0.5
+    sizes = np.bincount(source)
+    have_several_rows = np.mean(sizes[sizes > 0] > 1) >= 0.5
     if have_several_rows and seen.is_fixed():
         return Variable(name, skipped="fixed within sources", has_blanks=False, of_source=levels)
     if cause := _why_not_numbers(distinct, seen) if values.are_numbers else _why_not_levels(distinct, seen):
