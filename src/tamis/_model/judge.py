@@ -71,7 +71,8 @@ class Judge:
         # A source takes full part in every fit until it is all but gone, so that no evidence counts twice.
         if not (sample := Sample.of(statistic, np.minimum(10 * trust, 1), self.anchors)):
             return None
-        if sample.is_unremarkable(statistic.dimensions, sample.count > 0):
+        at_stake = sample.upper_half() if statistic.one_sided else sample
+        if at_stake.is_unremarkable(statistic.dimensions, sample.count > 0):
             return None
         is_overdispersed = sample.is_overdispersed(statistic.dimensions)
         sample = replace(sample, variance=sample.variance * sample.stretch(statistic.dimensions) ** 2)

@@ -1,6 +1,6 @@
 """One statistic as the model sees it: in a unit of its own, and with like sources merged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import Self
@@ -99,6 +99,10 @@ class Sample:
     def is_overdispersed(self, dimensions: float) -> bool:
         """Whether the sources vary more than sampling and a search of so many dimensions explain."""
         return self.dispersion[0] > noise_edge(dimensions, self.dispersion[1])
+
+    def upper_half(self) -> Self:
+        """With what lies below the median brought within a standard error of it."""
+        return replace(self, x=np.maximum(self.x, -np.sqrt(self.variance)))
 
     def stretch(self, dimensions: float) -> float:
         """The factor by which a search of so many dimensions has lengthened honest deviations."""

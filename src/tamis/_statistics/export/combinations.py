@@ -78,7 +78,7 @@ def _dependence(scores: Floats) -> tuple[float, float]:
     """
     n, lengths = len(scores), np.vecdot(scores, scores)
     if scores.shape[1] > n:  # fewer columns, with the same products between sources
-        scores = np.linalg.qr(scores.T, mode="r").T
+        scores = np.linalg.qr(scores.T).R.T
     gram = scores.T @ scores
     squares = np.sum(gram**2) - lengths @ lengths
     cubes = (
