@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from tamis._model.errors import InputError
-from tamis._tables.files.cells import LINE_BYTES
+from tamis._tables.files.cells import LINE_BYTES, PADDING
 
 
 def connect(spill: str = "") -> duckdb.DuckDBPyConnection:
@@ -33,6 +33,11 @@ def sql(value: str | Path | Iterable[str | Path | None] | None) -> str:
     if isinstance(value, str):
         return "('" + value.replace("'", "''").replace("\0", "' || chr(0) || '") + "')"
     return "NULL" if value is None else f"[{', '.join(map(sql, value))}]::VARCHAR[]"
+
+
+def trimmed(text: str) -> str:
+    """SQL for a text less its padding, and with one encoding of each accent, as `text_of` gives it."""
+    return f"nfc_normalize(trim({text}, {sql(PADDING)}))"
 
 
 def identifier(name: str) -> str:

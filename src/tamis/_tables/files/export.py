@@ -3,15 +3,12 @@
 from functools import cached_property
 from typing import Any
 
-from tamis._tables.files.cells import PADDING
-from tamis._tables.files.database import sql
+from tamis._tables.files.cells import EXACT_BLANKS
+from tamis._tables.files.database import sql, trimmed
 from tamis._tables.files.dataset import Dataset
 from tamis._tables.files.options import Options
 from tamis._tables.frames.export import Export
 from tamis._tables.roles import KEYS, Roles
-
-# As programs write it.
-_MISSING = "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"
 
 
 class ExportDataset(Dataset):
@@ -21,14 +18,14 @@ class ExportDataset(Dataset):
             [name for name in dict.fromkeys(roles.audited) if name not in taken] if roles.audited else None
         )
         super().__init__(pattern, roles, options, *rest, others=named)
-        self._blanks = (*_MISSING, *options.blank)
+        self._blanks = (*EXACT_BLANKS, *options.blank)
 
     @cached_property
     def table(self) -> Any:
         """Text is tidied in the query, since a column may have too many values to name one by one."""
         cells = []
         for alias, kind in zip(self.relation.columns, self.relation.types, strict=True):
-            text = f"nfc_normalize(trim({alias}, {sql(PADDING)}))"
+            text = trimmed(alias)
             tidy = f"CASE WHEN NOT list_contains({sql(self._blanks)}, {text}) THEN {text} END AS {alias}"
             cells.append(tidy if kind == "VARCHAR" and alias not in KEYS else alias)
         keys = self._roles.aliased()

@@ -11,8 +11,8 @@ from typing import Any
 
 from tamis._model.errors import InputError
 from tamis._model.text import some
-from tamis._tables.files.cells import BLANKS, NAMES_SHOWN, PADDING, Column, folded, quoted, text_of
-from tamis._tables.files.database import sql
+from tamis._tables.files.cells import BLANKS, NAMES_SHOWN, Column, folded, quoted, text_of
+from tamis._tables.files.database import sql, trimmed
 from tamis._tables.files.options import Options
 
 MOST_COLUMNS, MOST_ABOVE = 16_384, 1_000  # Excel's own limit; rows above the header
@@ -83,7 +83,7 @@ class Header:
         pairs = [(f"c{i}", name) for i, name in zip(stored, names, strict=True) if name]
         # The first test only saves time.
         begin = (f"ascii({cell}) IN (32, {ord(name[0])}, {ord(name.upper()[0])})" for cell, name in pairs)
-        same = (f"lower(nfc_normalize(trim({cell}, {sql(PADDING)}))) = {sql(name)}" for cell, name in pairs)
+        same = (f"lower({trimmed(cell)}) = {sql(name)}" for cell, name in pairs)
         cells = ", ".join(f"nullif(c{i}, '') AS {c.alias}" for i, c in zip(stored, columns, strict=True))
         return f"{cells}, CASE WHEN {' AND '.join(begin)} THEN {' AND '.join(same)} END IS NOT TRUE"
 

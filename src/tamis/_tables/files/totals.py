@@ -6,8 +6,7 @@ from statistics import median
 
 from duckdb import DuckDBPyRelation
 
-from tamis._tables.files.cells import PADDING
-from tamis._tables.files.database import sql
+from tamis._tables.files.database import sql, trimmed
 
 _TOTAL = (
     r"(sub-?)?tota(ls?|le|al)|sum|summe|gesamt(ergebnis|summe)?|insgesamt|overall|合[計计]|итого|всего"
@@ -27,7 +26,7 @@ def totals_among(table: DuckDBPyRelation, numbers: Sequence[str], alias: str, te
     found = {text for text in texts if alias == "source" and _SURE.fullmatch(text)}
     if not (likely := set(filter(_LIKELY.search, texts)) - found):
         return found
-    rows = table.project(f"*, nfc_normalize(trim({alias}::VARCHAR, {sql(PADDING)})) AS name")
+    rows = table.project(f"*, {trimmed(alias + '::VARCHAR')} AS name")
     rows, within = rows.filter(f"name <> '' AND name NOT IN {sql(found)}"), "source"
     if alias == "source":
         sizes, within = dict(rows.aggregate("name, count(*)").fetchall()), "label" * ("label" in rows.columns)
