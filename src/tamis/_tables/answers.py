@@ -71,9 +71,8 @@ class Answers:
         usable, dropped = usable_rows({**faults, **blanks}, None, len(no_value))
         rater, answered = source.codes[usable], item.take(usable)
         cells = Cells.from_sizes(np.bincount(rater, minlength=len(source.names)), source.names)
-        cells = replace(
-            cells, dropped=dropped, typical=np.inf
-        )  # a rater has one vote an item, so needs no cap
+        # A rater has one vote an item, so needs no cap.
+        cells = replace(cells, dropped=dropped, typical=np.inf)
         classes, values = value.take(usable) if isinstance(value, Coded) else (None, value[usable])
         if isinstance(gold, Coded) and classes is not None:
             given, classes = Coded(classes, values.astype(np.intp)), _with_gold(classes, gold.names)

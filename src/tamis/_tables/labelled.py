@@ -46,7 +46,7 @@ class Labelled:
     def _part(cls, X: Any, rows: Rows, frame: Any, kept: Mask) -> Self:
         """From the rows that are kept, and the features of all."""
         taken = np.flatnonzero(kept)
-        return cls(X[taken], _compacted(rows), None if frame is None else take_rows(frame, taken))
+        return cls(X[taken], rows.compacted(), None if frame is None else take_rows(frame, taken))
 
     @property
     def features(self) -> Any:
@@ -126,13 +126,6 @@ def take_rows(features: Any, rows: Ints) -> Any:
     return (
         features.take(rows) if hasattr(features, "columns") and hasattr(features, "take") else features[rows]
     )
-
-
-def _compacted(rows: Rows) -> Rows:
-    """Without the categories that no row has."""
-    assert rows.categories is not None
-    left, codes = encode(rows.values[:, 0])
-    return replace(rows, values=codes[:, None], categories=rows.categories[left])
 
 
 def _rows_with(fault: np.ufunc, X: Any) -> Mask:

@@ -156,10 +156,14 @@ class Rows:
         """Leaves out, and counts, the rows with a missing entry."""
         categories, codes = encode(values)
         cells, cell, usable = group(sources, strata, repeats, {"no value": codes == MISSING})
-        if not isinstance(usable, slice):
-            left, codes = encode(codes[usable])
-            categories = categories[left]
-        return cls(cells, cell, codes[:, None], None if repeats is None else repeats[usable], categories)
+        rows = cls(cells, cell, codes[usable, None], None if repeats is None else repeats[usable], categories)
+        return rows if isinstance(usable, slice) else rows.compacted()
+
+    def compacted(self) -> Self:
+        """Without the categories that no row has."""
+        assert self.categories is not None
+        left, codes = encode(self.values[:, 0])
+        return replace(self, values=codes[:, None], categories=self.categories[left])
 
     @property
     def is_timed(self) -> bool:

@@ -125,7 +125,15 @@ def as_doubles(frame: Lazy, names: Sequence[str]) -> Lazy:
     return frame.with_columns(nw.col(name).cast(nw.Float64) for name in names) if names else frame
 
 
-def with_draw(frame: Lazy) -> Lazy:
+def drawn_evenly(frame: Lazy, counted: Lazy, quota: float, shortest: float) -> Lazy:
+    """About ``quota`` rows of each source, whose lengths are those in ``counted``, with each row's `draw`."""
+    lengths, draw = counted.group_by("source").agg(length=nw.len()), nw.col("draw")
+    # No source is drawn at a higher rate than the shortest, which spares the join most rows.
+    drawn = _with_draw(frame).filter(draw < quota / shortest)
+    return drawn.join(lengths, on="source").filter(draw * nw.col("length") < quota)
+
+
+def _with_draw(frame: Lazy) -> Lazy:
     """Add `draw`, uniform between 0 and 1, and the same at each run over the same rows in the same order."""
     native = frame.to_native()
     if frame.implementation is _ENGINE.DUCKDB:

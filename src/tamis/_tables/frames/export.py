@@ -92,9 +92,7 @@ class Export:
         """From a sample that is shared evenly among the sources."""
         lengths = cells.n_rows[cells.n_rows > 0]
         quota = max(sample_quota(lengths, DRAWN // len(self._aliases)), FEWEST_DRAWN)
-        own = frame.group_by("source").agg(length=nw.len())
-        drawn = engines.with_draw(frame).filter(nw.col("draw") < quota / float(lengths.min()))
-        found = collect(drawn.join(own, on="source").filter(nw.col("draw") * nw.col("length") < quota))
+        found = collect(engines.drawn_evenly(frame, frame, quota, float(lengths.min())))
         cell = place_in(cells, found, self._naming)
         usable = cell != MISSING
         return Codebook.of(

@@ -11,7 +11,7 @@ from tamis._model.cells import Cells
 from tamis._model.errors import InputError
 from tamis._model.labels import MISSING
 from tamis._tables.answers import Answers
-from tamis._tables.frames.engines import Columns, Lazy, collect, floats, is_eager, with_bin, with_draw
+from tamis._tables.frames.engines import Columns, Lazy, collect, drawn_evenly, floats, is_eager, with_bin
 from tamis._tables.frames.keys import Naming, answers_of, gather, place_in, times_of
 from tamis._tables.frames.levels import coded
 from tamis._tables.frames.query import MOST_NUMBERS, Query, faults_of
@@ -131,10 +131,8 @@ class Frame:
         usable = nw.col("fault") == 0
         # With nothing to leave out, the engine can count the rows from the source column alone.
         whole = not cells.dropped and not self._query.counted
-        own = (frame if whole else frame.filter(usable)).group_by("source").agg(length=nw.len())
-        # No source is drawn at a higher rate than the shortest, which spares the join most rows.
-        drawn = with_draw(frame).filter(usable, nw.col("draw") < quota / float(lengths.min()))
-        found = collect(drawn.join(own, on="source").filter(nw.col("draw") * nw.col("length") < quota))
+        drawn = drawn_evenly(frame, frame if whole else frame.filter(usable), quota, float(lengths.min()))
+        found = collect(drawn.filter(usable))
         cell, order = place_in(cells, found, self._naming), np.argsort(floats(found["draw"]))
         repeats = floats(found["count"]) if self._query.counted else None
         rows = Rows(cells, cell, _matrix(found, self._values), repeats)

@@ -23,7 +23,7 @@ class LeftOut:
     cause: str
 
 
-# Gives each distinct value of "source", "stratum" or "label" its name, or None if it is blank. Values
+# Gives each distinct value of the column with some alias its name, or None if it is blank. Values
 # may share a name. It sees only summaries, so that tidying costs no pass over the rows.
 Naming = Callable[[str, list[Any]], Sequence[Any]]
 
@@ -63,6 +63,14 @@ def _read_key(found: Columns, role: str, naming: Naming | None) -> _Key:
     return _Key(names, place[codes], faults)
 
 
+def _united(*parts: dict[str, Mask]) -> dict[str, Mask]:
+    """The rows with each fault in any of the parts. The causes keep their order."""
+    faults: dict[str, Mask] = {}
+    for part in parts:
+        faults |= {cause: mask | faults.get(cause, False) for cause, mask in part.items()}
+    return faults
+
+
 def gather(
     found: Columns,
     numbers: Floats,
@@ -78,10 +86,10 @@ def gather(
     keys = {role: _read_key(found, role, naming) for role in _BLANK if role in found}
     source, stratum, label = keys["source"], keys.get("stratum"), keys.get("label")
     no_number = {"no value": unusable(numbers, blanks)}
-    faults: dict[str, Mask] = {}
     # A row counts under its first cause, and a row of totals often has blanks too.
-    for more in (source.faults, label.faults if label else {}, faults_of(found), no_number, untimed(times)):
-        faults |= {cause: mask | faults.get(cause, False) for cause, mask in more.items()}
+    faults = _united(
+        source.faults, label.faults if label else {}, faults_of(found), no_number, untimed(times)
+    )
     cells, cell, usable = group(source.with_gaps, stratum.with_gaps if stratum else None, repeats, faults)
     cells = replace(cells, ids=source.names, strata=stratum.names if stratum else None)
     rows = Rows.of_usable(cells, cell, numbers, repeats, usable, blanks, times)
@@ -111,11 +119,9 @@ def answers_of(found: Columns, naming: Naming | None) -> Answers:
     }
     columns: dict[str, Any] = {role: Coded(key.names, key.codes) for role, key in keys.items()}
     columns |= {role: floats(found[role]) for role in ("x0", "gold_rating") if role in found}
-    faults = {
-        cause: mask | keys["source"].faults.get(cause, False) for cause, mask in keys["item"].faults.items()
-    }
+    faults = _united(keys["source"].faults, keys["item"].faults)
     value, gold = columns.get("label", columns.get("x0")), columns.get("gold", columns.get("gold_rating"))
-    return Answers.of(columns["source"], columns["item"], value, gold, keys["source"].faults | faults)
+    return Answers.of(columns["source"], columns["item"], value, gold, faults)
 
 
 def place_in(cells: Cells, found: Columns, naming: Naming | None) -> Ints:
@@ -123,7 +129,7 @@ def place_in(cells: Cells, found: Columns, naming: Naming | None) -> Ints:
 
     def places(role: str, among: Labels) -> Ints:
         key = _read_key(found, role, naming)
-        return np.append(locate(key.names, among), MISSING)[key.codes]
+        return Coded(key.names, key.codes).among(among)
 
     source, stratum, width = places("source", cells.ids), 0, 1
     if cells.strata is not None:

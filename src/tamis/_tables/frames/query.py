@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 from tamis._model.arrays import Mask
 from tamis._model.errors import InputError
 from tamis._tables.frames.engines import Columns, Lazy, as_doubles, collect, floats, pick, wrap
+from tamis._tables.roles import KEYS
 from tamis._tables.table import check_counts
 
 # The most numbers that one query may bring back: 2 GB of doubles.
@@ -19,7 +20,7 @@ _NO_VALUE, _NO_COUNT = 1, 2  # values of the column `fault`, which is 0 in a usa
 
 @dataclass(frozen=True)
 class Query:
-    """A frame with the columns `source`, `x0`, `x1`…, and perhaps `label`, `stratum` and `count`."""
+    """A frame whose columns go by the aliases of their `Roles`: `source`, `x0`, `x1` and so on."""
 
     frame: Lazy
     names: Mapping[str, Any]  # the user's name for each of those
@@ -35,7 +36,7 @@ class Query:
 
     @property
     def keys(self) -> list[str]:
-        return [role for role in ("source", "stratum", "time", "item", "gold") if role in self.names]
+        return [role for role in KEYS if role in self.names and role != "label"]
 
     @property
     def counted(self) -> bool:
