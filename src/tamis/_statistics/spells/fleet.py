@@ -6,7 +6,7 @@ The expected value is the fleet's at that time. Offset, gain and own spread belo
 fitted by medians and redescending weights, so no stretch is taken to be sound. The noise may be slow.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -42,8 +42,6 @@ class Gaps:
     residual: Floats
     spread: Floats  # of an honest residual
     offset: Floats  # per series, its usual gap from the fleet
-    # Per series, its gain and its log spread, each with its variance.
-    habits: Floats = field(default_factory=lambda: np.zeros((2, 2, 0)))
 
     @cached_property
     def z(self) -> Floats:
@@ -55,6 +53,13 @@ class Gaps:
             if chosen.all()
             else replace(self, residual=self.residual[chosen], spread=self.spread[chosen])
         )
+
+
+@dataclass(frozen=True)
+class FittedGaps(Gaps):
+    """With the habits that were fitted to find them."""
+
+    habits: Floats  # the gain and the log spread, by estimate and variance, by series
 
 
 @dataclass(frozen=True)
@@ -123,7 +128,7 @@ class Fleet:
         curve = readings.panel.at_readings(self.curve)
         return curve if readings.line is None else curve + readings.line
 
-    def gaps(self, readings: Readings, witness: Mask) -> Gaps:
+    def gaps(self, readings: Readings, witness: Mask) -> FittedGaps:
         """Fits each series' habits to its witnesses, or if it has none to all its readings."""
         panel, series, n = readings.panel, readings.panel.series, readings.panel.n_series
         expected, spread = self.expected(readings), self.spread[panel.slot]
@@ -147,7 +152,7 @@ class Fleet:
             panel.per_series(witness * readings.resolution / spread), panel.per_series(witness)
         )
         habits[:, 1] += coarseness**2  # medians of rounded readings jump
-        return Gaps(residual, np.maximum(spread * own[series], readings.resolution), offset, habits)
+        return FittedGaps(residual, np.maximum(spread * own[series], readings.resolution), offset, habits)
 
 
 def _first_witnesses(panel: Panel, gaps: Floats, witness: Mask) -> Mask:

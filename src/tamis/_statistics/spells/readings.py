@@ -32,11 +32,11 @@ class Scale:
 
     @classmethod
     def of(cls, values: Floats, power: float) -> Self:
-        bent = cls(power, SHIFT * typical(values[values > 0])) if power < 1 else cls(1, 0)
-        values = bent(values, np.inf)
+        unitless = cls(power, SHIFT * typical(values[values > 0])) if power < 1 else cls(1, 0)
+        values = unitless(values, np.inf)
         centre = typical(values)
         gaps = np.abs(values - centre)
-        return replace(bent, centre=centre, unit=typical(gaps[gaps > 0], QUARTILE) / QUARTILE)
+        return replace(unitless, centre=centre, unit=typical(gaps[gaps > 0], QUARTILE) / QUARTILE)
 
     def __call__(self, values: Floats, bound: float = FARTHEST) -> Floats:
         with np.errstate(over="ignore"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from tamis._model.arrays import Floats, Ints, Mask, quantiles, ratio
 from tamis._statistics.spells.dating import Shift
-from tamis._statistics.spells.fleet import Fleet, Gaps
+from tamis._statistics.spells.fleet import FittedGaps, Fleet, Gaps
 from tamis._statistics.spells.groups import ROUNDING, covered, spread_of, typical
 from tamis._statistics.spells.habits import surprises
 from tamis._statistics.spells.panel import Panel
@@ -105,7 +105,7 @@ def readings_in(found: list[Found], n: int) -> Mask:
     return covered(starts, stops, n)
 
 
-def _one_pass(readings: Readings, fleet: Fleet, sound: Mask, tests: Tests) -> tuple[Gaps, list[Found]]:
+def _one_pass(readings: Readings, fleet: Fleet, sound: Mask, tests: Tests) -> tuple[FittedGaps, list[Found]]:
     """Takes out runs, and then windows, again and again in the series that had some."""
     panel = readings.panel
     witness, moving = fleet.witnesses(readings), fleet.moving[panel.slot]

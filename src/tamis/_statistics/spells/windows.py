@@ -98,9 +98,9 @@ def windows(panel: Panel, signal: Signal, sound: Mask) -> Iterator[Windows]:
     not stand out for one wild reading.
     """
     precision = 1 / signal.gaps.spread
-    pull, weight = np.arcsinh(signal.gaps.z / STRAIGHT) * precision, precision**2
-    terms = {"pull": pull, "weight": weight, "sound": 1.0 * sound}
-    terms |= {"sound pull": pull * sound, "sound weight": weight * sound}
+    weighted, weight = np.arcsinh(signal.gaps.z / STRAIGHT) * precision, precision**2
+    terms = {"weighted": weighted, "weight": weight, "sound": 1.0 * sound}
+    terms |= {"sound weighted": weighted * sound, "sound weight": weight * sound}
     sums = {name: np.cumulative_sum(term, include_initial=True) for name, term in terms.items()}
     for length in LENGTHS[(signal.shortest <= LENGTHS) & (panel.lengths.max() >= 2 * LENGTHS)].tolist():
         yield Windows.single(panel, signal.gaps, sound) if length == 1 else _of_length(panel, sums, length)
@@ -119,11 +119,13 @@ def _of_length(panel: Panel, sums: dict[str, Floats], length: int) -> Windows:
         return (sums[name][panel.starts + panel.lengths] - sums[name][panel.starts])[series] - inside(name)
 
     weight, is_sound = np.maximum(inside("weight"), tiny), 2 * inside("sound") >= length
-    score = inside("pull") / np.sqrt(weight)
+    score = inside("weighted") / np.sqrt(weight)
     if length >= FEWEST:
         # It must differ from the series' other sound readings too, whatever say it had in their offset.
         rest = np.maximum(outside("sound weight"), tiny)
-        contrast = (inside("pull") / weight - outside("sound pull") / rest) / np.sqrt(1 / weight + 1 / rest)
+        contrast = (inside("weighted") / weight - outside("sound weighted") / rest) / np.sqrt(
+            1 / weight + 1 / rest
+        )
         score = np.clip(contrast, np.minimum(2 * score, 0), np.maximum(2 * score, 0))
     value = STRAIGHT * np.sinh(np.clip(score / np.sqrt(length), -50, 50))
     return Windows(panel, length, start, value, is_sound)
