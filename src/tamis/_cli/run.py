@@ -47,6 +47,9 @@ def run(job: Job, words: list[str]) -> None:
             )
         with stage("Writing", data.progress):
             record = _with_later_losses(fitted.record(), answer.audit.dropped)
+            checksums = {}
+            if outputs.report:
+                checksums = data.checksums() | (fitted.checksums() if against else {})
             summary = Summary(
                 answer,
                 outputs.level,
@@ -55,9 +58,7 @@ def run(job: Job, words: list[str]) -> None:
                 input=record if screened is None else data.record(),
                 recipe=shlex.join(["tamis", *words]),
                 drill=drill,
-                checksums=data.checksums() | (fitted.checksums() if against else {})
-                if outputs.report
-                else {},
+                checksums=checksums,
                 against=None if screened is None else Against(screened, record),
             )
             # Rendered first, so that only a run that succeeds writes files.

@@ -59,7 +59,7 @@ def _parts(summary: Summary, outputs: Outputs) -> Iterator[RenderableType]:
 
 
 def _visit_list(audit: Audit) -> Iterator[RenderableType]:
-    yield _text(visits.headline(audit), f"bold {COLOURS.get(audit.verdict, 'yellow')}")
+    yield _text(visits.headline(audit), _style(audit.verdict))
     yield from map(_text, [*visits.cautions(audit), ""])
     yield from _section(visits.visit_section(audit, MOST_SOURCES))
 
@@ -72,7 +72,7 @@ def _estimate(summary: Summary) -> Iterator[RenderableType]:
     )
     if isinstance(answer, Entries) and answer.curves:
         yield from _picture(answer.curves)
-    verdict = Text(f"{audit.verdict}. ", f"bold {COLOURS.get(audit.verdict, 'yellow')}")
+    verdict = Text(f"{audit.verdict}. ", _style(audit.verdict))
     # The note says how much trust was removed, except that for several lines it counts their followers.
     trust = (
         {"Trust": _text(sources.trust_account(audit))}
@@ -127,6 +127,10 @@ def _picture(curves: Curves) -> Iterator[RenderableType]:
     low, high = map(numbers_to_within(float(np.ptp(curves.x)) / 10), curves.x[[0, -1]])
     yield Text(f"{'':10}{low}{high:>{PICTURE_WIDTH - len(low)}}", "dim")
     yield Text(f"{'':10}{curves.caption}\n" if curves.caption else "", "dim")
+
+
+def _style(verdict: Verdict) -> str:
+    return f"bold {COLOURS.get(verdict, 'yellow')}"
 
 
 def _text(text: str, style: str = "") -> Text:

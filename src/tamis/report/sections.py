@@ -1,7 +1,8 @@
-"""The pieces that the terminal and the page both lay out. Their text is plain, and may hold anything."""
+"""The pieces that the terminal, the JSON and the page lay out. Their text is plain, and may hold anything."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,10 @@ class Section:
     title: str
     grid: Grid | None = None
     notes: Sequence[str] = ()
+
+
+def as_records(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def left_out(total: int, shown: int, what: str, where: str) -> list[str]:

@@ -14,6 +14,10 @@ from tamis.report.sections import Grid, Section, left_out
 from tamis.report.summary import Summary
 
 NOTABLE_CAP = 0.02  # of all the weight
+UNSETTLED = {
+    Verdict.SPLIT: "The sources fall into two groups, too close in size to call.",
+    Verdict.INCONCLUSIVE: "This data does not settle which sources are sound.",
+}
 
 
 def headline(summary: Summary) -> str:
@@ -21,10 +25,8 @@ def headline(summary: Summary) -> str:
     answer, audit = summary.answer, summary.audit
     total, (removed, losers) = counted(len(audit), "source"), trust_removed(audit)
     match audit.verdict:
-        case Verdict.SPLIT:
-            return "The sources fall into two groups, too close in size to call."
-        case Verdict.INCONCLUSIVE:
-            return "This data does not settle which sources are sound."
+        case verdict if verdict in UNSETTLED:
+            return UNSETTLED[verdict]
         case _ if summary.against:
             return f"{audit.flagged.sum():,} of {total} are flagged against the earlier file."
         case _ if isinstance(answer, Lines):

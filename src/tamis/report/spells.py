@@ -7,7 +7,7 @@ import numpy as np
 
 from tamis._model.spells import Spells
 from tamis._model.times import written
-from tamis.report.sections import Grid, Section, left_out
+from tamis.report.sections import Grid, Section, as_records, left_out
 
 
 def section(spells: Spells, most: int) -> Section:
@@ -33,7 +33,7 @@ def records(spells: Spells) -> list[dict[str, Any]]:
     """Dates are in ISO 8601."""
     columns = spells.to_dict() | {"ongoing": spells.ongoing.tolist()}
     columns |= {end: list(map(_plain, columns[end])) for end in ("start", "end")}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    return as_records(columns)
 
 
 def _plain(time: Any) -> Any:

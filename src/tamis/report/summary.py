@@ -15,6 +15,7 @@ from tamis._model.audit import Audit
 from tamis._statistics.drill.trials import Drill
 from tamis._statistics.inference.weightings import weightings
 from tamis.report import spells
+from tamis.report.sections import as_records
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Summary:
 
     def to_json(self) -> str:
         """Strict JSON in ASCII, so that no name can act on a terminal. An unbounded number is null."""
-        audit, columns = self.audit, self.source_columns()
+        audit = self.audit
         record = {
             **self._estimates(),
             "verdict": audit.verdict.value,
@@ -102,7 +103,7 @@ class Summary:
             **self._earlier(),
             "settings": self.settings,
             "version": __version__,
-            "sources": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+            "sources": as_records(self.source_columns()),
         }
         return json.dumps(record, allow_nan=False, default=_strict)
 
@@ -140,9 +141,8 @@ class Summary:
     def _strata(self) -> list[dict[str, Any]] | None:
         if (strata := self.audit.strata) is None:
             return None
-        columns = [c.tolist() for c in (strata.name, strata.n_sources, strata.n_flagged, strata.flag_rate)]
-        keys = "stratum", "n_sources", "n_flagged", "flag_rate"
-        return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
+        counts = {name: getattr(strata, name).tolist() for name in ("n_sources", "n_flagged", "flag_rate")}
+        return as_records({"stratum": strata.name.tolist(), **counts})
 
 
 def _drill_record(drill: Drill) -> dict[str, Any]:

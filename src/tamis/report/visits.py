@@ -13,7 +13,7 @@ def headline(audit: Audit) -> str:
     statuses, total = Counter(visit.status for visit in audit.visits), counted(len(audit), "source")
     flagged, weighed = statuses["flagged"], statuses["weighed down"]
     if audit.verdict == Verdict.SPLIT:
-        return "The sources fall into two groups, too close in size to call."
+        return sources.UNSETTLED[audit.verdict]
     if flagged:
         more = f", and {weighed:,} more {'stands' if weighed == 1 else 'stand'} apart" if weighed else ""
         return f"{flagged:,} of {total} {'is' if flagged == 1 else 'are'} flagged{more}."
@@ -21,14 +21,12 @@ def headline(audit: Audit) -> str:
         return (
             f"{weighed:,} of {total} {'stands' if weighed == 1 else 'stand'} apart, though none is flagged."
         )
-    if audit.verdict == Verdict.INCONCLUSIVE:
-        return "This data does not settle which sources are sound."
-    return f"None of the {total} stands apart."
+    return sources.UNSETTLED.get(audit.verdict, f"None of the {total} stands apart.")
 
 
 def cautions(audit: Audit) -> list[str]:
     """What to know before blaming anyone."""
-    is_unsettled = audit.verdict in (Verdict.SPLIT, Verdict.INCONCLUSIVE)
+    is_unsettled = audit.verdict in sources.UNSETTLED
     return [*map(str, audit.explanations), *[audit.note] * is_unsettled]
 
 

@@ -97,8 +97,8 @@ def _refuse_other_columns(analysis: Any, answers: Any) -> tuple[Any, Any]:
     """A column of remarks or of row numbers shares no label with the raters' columns."""
     import numpy as np
 
-    givers = np.unique(answers.value * answers.n_raters + answers.rater) // answers.n_raters
-    shared = answers.by_rater(np.bincount(givers)[answers.value] > 1)
+    n_givers = np.bincount(np.unique(answers.value * answers.n_raters + answers.rater) // answers.n_raters)
+    shared = answers.by_rater(n_givers[answers.value] > 1)
     alien = analysis.rules.admitted(answers.cells) & (shared == 0) & (answers.sizes > 1)
     if alien.any() and shared.any():
         raise InputError(
