@@ -14,7 +14,7 @@ from tamis._model.audit import Audit
 from tamis._model.rules import Rules
 from tamis._model.text import counted
 from tamis._statistics.drill.attacks import on_numbers
-from tamis._statistics.spells.fit import TimedFit
+from tamis._statistics.spells.fit import outside_spells
 from tamis._statistics.vectors.mean import MeanFit, robust_mean
 from tamis._tables.table import Table
 
@@ -31,7 +31,7 @@ class Mean(MeanSettings, Timed):
     def describe(self, fit: Any, names: Sequence[str]) -> Entries:
         columns = ", ".join(names) if len(names) <= 3 else f"{len(names):,} columns"
         answer = Entries.of(fit, f"Mean of {columns}", "Column", names)
-        fit = fit.rest if isinstance(fit, TimedFit) else fit
+        fit = outside_spells(fit)
         if fit.filled is None:
             return answer
         blanks = np.rint(fit.cells.sizes.sum() - fit.filled.sum(axis=0)).astype(int).tolist()

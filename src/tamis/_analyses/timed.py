@@ -7,7 +7,7 @@ from typing import Any
 from tamis._analyses.analysis import Analysis, Names
 from tamis._model.audit import Audit
 from tamis._model.rules import Rules
-from tamis._statistics.spells.fit import timed_fit, timed_screen
+from tamis._statistics.spells.fit import outside_spells, timed_fit, timed_screen
 from tamis._statistics.vectors.mean import namer
 from tamis._tables.table import Table
 
@@ -30,7 +30,7 @@ class Timed(Analysis[Any]):
         if not new.is_timed:
             return fit.screen(new, self.rules)
         rows = new.rows()
-        columns = self._subjects(getattr(fit, "rest", fit).names, rows.values.shape[1])
+        columns = self._subjects(outside_spells(fit).names, rows.values.shape[1])
         return timed_screen(fit.screen, rows, self.rules, columns, is_line=self.target is not None)
 
     def _subjects(self, names: Names, width: int) -> list[str]:

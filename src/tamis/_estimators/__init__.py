@@ -1,1 +1,1 @@
-"""The scikit-learn classes. Each validates its input, calls one method and stores the result."""
+"""The scikit-learn classes. Each validates its input, runs its analysis and publishes the fit."""

@@ -59,7 +59,7 @@ class ValueEstimator(RowEstimator):
         ----------
         $frame
         value : str or sequence of str
-            The column of values, or for a mean or a covariance any number of them.
+            The column of values, or for a covariance any number of them.
         $frame_options
 
         $fitted
@@ -132,9 +132,7 @@ class TargetEstimator(RowEstimator):
         count: str | None = None,
         strata: str | None = None,
     ) -> Self:
-        """Fits named columns of a frame.
-
-        For one line, only moments leave the engine. Several lines and classifiers read these columns whole.
+        """Fits named columns of a frame. Those columns are read whole.
 
         Parameters
         ----------

@@ -4,7 +4,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tamis._analyses.checks import check_number
 from tamis._analyses.raters import ItemLabels, ItemRatings
 from tamis._estimators.docstrings import documented
 from tamis._estimators.rows import RowEstimator
@@ -98,8 +97,7 @@ class ItemEstimator(RowEstimator):
             For each class, a first-order bound on its share. For each rating, a bound if those raters hold
             this share of the item's weight.
         """
-        check_number(share, "share", defaults.HIDDEN_SHARE)
-        return self._fitted().hidden_bias(share)
+        return super().hidden_bias(share)
 
 
 @documented

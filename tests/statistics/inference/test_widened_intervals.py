@@ -111,9 +111,9 @@ def test_a_wild_source_that_stays_out_leaves_no_mark(name):
     wild = np.where((SOURCES == 0)[:, None], 1.7e308 * np.sign(values), values)
     with np.errstate(all="ignore"):
         fits = [removed(model, inputs, *target) for inputs in (values, wild)]
-    plain, beside = (doubting(fit, BLOC[1:], 0.3).confidence_interval() for fit in fits)
+    plain, beside = (doubting(fit, BLOC[1:], 0.3).confidence_interval(0.95) for fit in fits)
     assert np.array(beside) == pytest.approx(np.array(plain), abs=1e-6)
-    assert not np.isnan(doubting(fits[1], BLOC, 0.3).confidence_interval()).any()
+    assert not np.isnan(doubting(fits[1], BLOC, 0.3).confidence_interval(0.95)).any()
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -153,8 +153,8 @@ def test_a_pipeline_is_refitted_behind_its_steps_and_shown_in_raw_units():
 def test_rows_that_a_pipeline_refuses_make_the_interval_unbounded():
     levels = np.digitize(X[:, :1], [-1, 0, 1]) + 9 * (SOURCES == 0)[:, None]
     fit = removed(logistic(OneHotEncoder()), levels, FLIPPED)
-    assert np.isfinite(doubting(fit, BLOC[1:], 0.3).confidence_interval()).all()
-    assert np.isinf(doubting(fit, BLOC, 0.3).confidence_interval()).all()
+    assert np.isfinite(doubting(fit, BLOC[1:], 0.3).confidence_interval(0.95)).all()
+    assert np.isinf(doubting(fit, BLOC, 0.3).confidence_interval(0.95)).all()
 
 
 def test_changing_the_users_rows_after_the_fit_changes_no_answer():

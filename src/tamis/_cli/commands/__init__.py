@@ -1,4 +1,4 @@
-"""The commands, one to a file: each a function from its words to a `Job`.
+"""The commands, each a function from its words to a `Job`.
 
 A command imports its analysis itself, so that help is quick and no command pays for another's statistics.
 Help is shown line for line, so its text is wrapped for a terminal of 80 columns.

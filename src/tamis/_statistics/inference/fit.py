@@ -26,7 +26,7 @@ class Fit:
     audit: Audit
     influence: Any  # sources by entries of the estimate, for removed sources too
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def confidence_interval(self, level: float) -> tuple[Floats, Floats]:
         """Low and high ends for each entry: the sampling interval, widened to hold the `alternatives`."""
         return widened(self.sampling_interval(level), self.alternatives(level))
 

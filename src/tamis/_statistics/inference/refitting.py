@@ -35,7 +35,7 @@ class RegressionFit(Fit, ABC):
     def undetermined(self) -> Mask:
         """The entries of which the trusted say nothing, such as a level that only a bad source has."""
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def confidence_interval(self, level: float) -> tuple[Floats, Floats]:
         unknown = np.where(self.undetermined(), np.nan, self.estimate)
         return widened(super().confidence_interval(level), [unknown])
 

@@ -29,7 +29,7 @@ class Forecast:
     chances: Floats  # classes by rows, none of them 0
     features: Floats  # rows by a few bounded columns
     region: Ints  # places in `region_names`
-    region_names: list[str]  # each completes "... of its labels are 'a' ": "where age is above 60"
+    region_names: list[str]  # each follows "of its labels", as in "where age > 60"
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,11 @@ class TimedFit:
         return self.rest.screen(new, rules)
 
 
+def outside_spells(fit: Any) -> Any:
+    """The estimator's own kind of fit, whether or not the rows had times."""
+    return fit.rest if isinstance(fit, TimedFit) else fit
+
+
 def timed_fit(rows: Rows, rules: Rules, fit: Fitter, names: list[str], *, is_line: bool) -> TimedFit:
     """``names`` has one for each column of the rows, which may be empty if there is no need to say it."""
     halved = replace(rules, alpha=rules.alpha / 2)

@@ -44,7 +44,9 @@ class Candidates:
         return type(self)(self.mixture.plus(more.mixture, 1), np.hstack([self.member, more.member]))
 
 
-class LineFit(Fit):
+class _Component(Fit):
+    """One of the lines."""
+
     def sampling_interval(self, level: float) -> tuple[Floats, Floats]:
         """Also reaches around the next Newton step, since a line that was not refined stops short of it."""
         low, high = super().sampling_interval(level)
@@ -74,7 +76,7 @@ class LinesFit:
     def scales(self) -> Floats:
         return self.basis.unit * self.mixture.scales
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def confidence_interval(self, level: float) -> tuple[Floats, Floats]:
         low, high = np.stack([line.confidence_interval(level) for line in self.lines], axis=1)
         return low, high
 
@@ -171,4 +173,4 @@ def _line(design: Design, basis: Basis, mixture: LineMixture, k: int, member: Fl
         doubt=np.zeros_like(trust),  # a source that follows another line, or none, has no place on this one
     )
     estimate = basis.restore(mixture.lines[k])
-    return LineFit(estimate, None, among, influence)
+    return _Component(estimate, None, among, influence)
