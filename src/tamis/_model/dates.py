@@ -7,11 +7,11 @@ from functools import cache
 from typing import Any, Literal
 
 from tamis._model.errors import InputError
-from tamis._model.text import visible
+from tamis._model.text import BLANKS, visible
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "nat", "null", "<na>"}
+_BLANKS = {*BLANKS, "nat"}
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _CLOCK = re.compile(

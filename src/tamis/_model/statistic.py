@@ -86,7 +86,7 @@ def signed_root_of(scores: Floats, chances: Floats) -> Callable[[Floats], Floats
     scale = np.sqrt(chances @ scores**2)
     if not scale > 0:
         return _unchanged
-    scores, chances = _coarsen(scores / scale, chances)
+    scores, chances = coarsened(scores / scale, chances, 32)
     steps = np.geomspace(0.02 / np.abs(scores).max(), 50, 96)
     tilts = np.concatenate([-steps[::-1], steps])
     logs = np.outer(tilts, scores) + np.log(chances)
@@ -98,8 +98,8 @@ def signed_root_of(scores: Floats, chances: Floats) -> Callable[[Floats], Floats
     return lambda deviation: deviation + np.interp(deviation, means, shift)
 
 
-def _coarsen(scores: Floats, chances: Floats) -> tuple[Floats, Floats]:
-    """Merges near-equal scores, so that the cost does not grow with their number."""
-    bins = np.rint(32 * np.arcsinh(scores)).astype(np.intp)
+def coarsened(scores: Floats, chances: Floats, steps: int) -> tuple[Floats, Floats]:
+    """Merges scores that agree to one part in ``steps``, so that the cost does not grow with their number."""
+    bins = np.rint(steps * np.arcsinh(scores)).astype(np.intp)
     mass, moment = (sums_by(bins - bins.min(), weights) for weights in (chances, chances * scores))
     return moment[mass > 0] / mass[mass > 0], mass[mass > 0]

@@ -11,6 +11,10 @@ if TYPE_CHECKING:  # the command reports errors without loading NumPy
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 LONGEST_NAME = 200  # characters, so that one name cannot crowd out the rest of its sentence
 
+# "Missing", exactly as programs write it. In a column of any text, "Na" and "." may be values.
+EXACT_BLANKS = "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"
+BLANKS = (*dict.fromkeys(map(str.lower, EXACT_BLANKS)), ".")  # to match a cell in lower case
+
 
 def visible(text: object, most: int = 2000) -> str:
     """The text with control codes spelt out, and its middle left out if it is too long."""

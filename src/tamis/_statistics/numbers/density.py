@@ -51,7 +51,7 @@ class DensityFit(Fit):
     counts: Counts
     recorded: Floats  # for those bins, as in `Density`
 
-    def band(self, x: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+    def band(self, x: Any, level: float) -> tuple[Floats, Floats]:
         """The confidence band for the cdf at any values."""
         low, high = widened(
             self.sampling_band(x, level), (other.cdf(x) for other in self.other_densities(level))

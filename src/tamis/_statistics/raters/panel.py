@@ -123,7 +123,7 @@ def judged(answers: Answers, rules: Rules, fitter: Fitter[Model]) -> Panel[Model
     _lower(outcome, tests, flagged)
     flagged &= outcome.trust == 0
     consensus = _refitted(consensus, outcome.trust)
-    outcome.doubts += _unlinked(answers, skill, admitted)
+    outcome.doubts += _unlinked(skill, admitted)
     verdict, note = conclude(outcome, flagged, None, cells, rules)
     audit = audit_of(tests, cells, outcome.trust, flagged, verdict, note, rules.overrides(cells.ids)[1])
     audit = replace(
@@ -170,7 +170,7 @@ def _sifted(statistics: list[Statistic], cells: Cells, left: Mask, rules: Rules)
     return sift(find, cells, replace(rules, exclude=cells.ids[~left], heterogeneity="auto"))
 
 
-def _unlinked(answers: Answers, skill: Skill, admitted: Mask) -> list[str]:
+def _unlinked(skill: Skill, admitted: Mask) -> list[str]:
     """A sentence if most raters cannot be compared."""
     alone = np.isnan(skill.value[admitted])
     if alone.mean() <= 0.5:

@@ -15,11 +15,10 @@ from tamis._model.arrays import (
     ratio,
     row_blocks,
     scale_rows,
-    sums_by,
     with_entries,
 )
 from tamis._model.cells import membership
-from tamis._model.statistic import Describe, Reason, Statistic, signed_root_of
+from tamis._model.statistic import Describe, Reason, Statistic, coarsened, signed_root_of
 from tamis._statistics.search.deviance import deviance_residuals, expected_deviance
 from tamis._statistics.search.peers import Peers
 from tamis._statistics.search.share_words import percent, percents, top_scoring, value_list
@@ -199,7 +198,7 @@ class Comparison:
             variances.append(np.sum(chances * centred**2, axis=1))
             outcomes.append((centred.ravel(), (self.peers.rows[strata, None] * chances).ravel()))
             if len(outcomes) > 1:
-                outcomes = [_pooled_outcomes(*np.hstack(outcomes))]
+                outcomes = [coarsened(*np.hstack(outcomes), 1024)]
         variance = self.strata @ np.concatenate(variances)
         error = np.sqrt(self.peers.noise * np.where(variance > 0, variance, np.inf))
         signed_root = signed_root_of(*outcomes[0])
@@ -231,13 +230,6 @@ def _direction_words(comparison: Comparison, scores: Floats, deviation: Floats) 
         return sentences.tolist()
 
     return f"the lean towards rows that are {comparison.shares.name(high)}", describe
-
-
-def _pooled_outcomes(scores: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """With scores that agree to about three digits as one."""
-    bins = np.rint(1024 * np.arcsinh(scores)).astype(np.intp)
-    mass, moment = (sums_by(bins - bins.min(), terms) for terms in (weights, weights * scores))
-    return moment[mass > 0] / mass[mass > 0], mass[mass > 0]
 
 
 def _excess_words(comparison: Comparison, sources: Ints) -> list[Reason]:

@@ -48,7 +48,7 @@ class MeanFit(Fit):
 class BlankMeanFit(MeanFit):
     """Each column has rows and weights of its own, and so is a fit of its own."""
 
-    def confidence_interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+    def confidence_interval(self, level: float) -> tuple[Floats, Floats]:
         low, high = np.hstack([column.confidence_interval(level) for column in self._columns()])
         return low, high
 

@@ -9,9 +9,6 @@ from typing import Any, Literal
 
 # Besides white space: the padding of fixed-width exports, and marks that take no room.
 PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
-# "Missing", exactly as programs write it. In a column of any text, "Na" and "." may be values.
-EXACT_BLANKS = "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N"
-BLANKS = (*dict.fromkeys(map(str.lower, EXACT_BLANKS)), ".")  # to match a cell in lower case
 YES = ("true", "t", "yes", "y", "oui", "vrai", "ja", "wahr", "sí", "si", "verdadero")
 NO = ("false", "f", "no", "n", "non", "faux", "nein", "falsch", "falso")
 # Follows a number that the file stores as such, and that the decimal mark therefore leaves alone.

@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Any
 
-from tamis._tables.files.cells import EXACT_BLANKS
+from tamis._model.text import EXACT_BLANKS
 from tamis._tables.files.database import sql, trimmed
 from tamis._tables.files.dataset import Dataset
 from tamis._tables.files.options import Options

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from tamis._model.errors import InputError
-from tamis._model.text import some
-from tamis._tables.files.cells import BLANKS, NAMES_SHOWN, Column, folded, quoted, text_of
+from tamis._model.text import BLANKS, some
+from tamis._tables.files.cells import NAMES_SHOWN, Column, folded, quoted, text_of
 from tamis._tables.files.database import sql, trimmed
 from tamis._tables.files.options import Options
 

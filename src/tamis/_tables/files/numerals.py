@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyRelation
 
 from tamis._model.errors import InputError
-from tamis._tables.files.cells import BLANKS, NO, STORED, YES, Column, number_of, quoted, text_of
+from tamis._model.text import BLANKS
+from tamis._tables.files.cells import NO, STORED, YES, Column, number_of, quoted, text_of
 from tamis._tables.files.database import sql
 from tamis._tables.files.options import Options
 

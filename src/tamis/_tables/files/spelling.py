@@ -9,7 +9,8 @@ from duckdb import DuckDBPyRelation
 
 from tamis._model.dates import read_times
 from tamis._model.errors import InputError
-from tamis._tables.files.cells import BLANKS, NO, YES, Column, folded, number_of, quoted, text_of
+from tamis._model.text import BLANKS
+from tamis._tables.files.cells import NO, YES, Column, folded, number_of, quoted, text_of
 from tamis._tables.files.options import Options
 from tamis._tables.files.totals import totals_among
 from tamis._tables.frames import LeftOut

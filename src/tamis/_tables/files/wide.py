@@ -9,7 +9,8 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from tamis._model.errors import InputError
-from tamis._tables.files.cells import BLANKS, Column, quoted
+from tamis._model.text import BLANKS
+from tamis._tables.files.cells import Column, quoted
 from tamis._tables.files.database import sql
 from tamis._tables.files.dataset import Dataset
 from tamis._tables.files.options import Options
