@@ -51,6 +51,12 @@ def test_cleaned_drops_the_spells_alone_and_keeps_the_order(name, answer):
     assert [[spell["start"], spell["end"]] for spell in found["spells"]] == spans.to_numpy().tolist()
 
 
+@pytest.mark.parametrize("blank", ["NA", "NaT", ".", "\\N"])
+def test_a_word_for_missing_is_no_time(blank, answer):
+    SERIES.assign(at=SERIES["at"].astype(str).mask(SERIES.index == 5, blank)).to_csv("a.csv", index=False)
+    assert answer(MEAN.format("a.csv"))["input"]["rows_dropped"] == {"no time": 1}
+
+
 def test_cleaned_spans_several_files_and_keeps_rows_without_a_time(answer):
     table = SERIES.assign(at=SERIES["at"].mask(np.arange(len(SERIES)) == np.argmax(SERIES.good)))
     for part in (0, 1):

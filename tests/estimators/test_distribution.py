@@ -23,20 +23,24 @@ def oracle(data):
     return totals / totals.sum()
 
 
-@pytest.mark.parametrize("search", ["both", "axes", "worst subset"])
-def test_a_bloc_is_found_among_many_rare_categories(search, monkeypatch):
-    alone = {
-        "axes": lambda shares, *state: shares(*state),
-        "worst subset": lambda shares, trust, _: [distribution.subset_statistic(shares.compare(trust))],
-    }
-    if search in alone:
-        monkeypatch.setattr(distribution, "_subset_statistics", alone[search])
+def test_among_many_rare_categories_it_takes_the_worst_subset(monkeypatch):
     rng, p = np.random.default_rng(0), np.r_[np.full(20, 0.7 / 20), np.full(100_000, 0.3 / 100_000)]
     tilted = p * np.r_[np.resize([1.42, 0.58], 20), np.ones(100_000)]
     table = np.r_[rng.multinomial(200, tilted, 60), rng.multinomial(200, p, 140)]
     table = table[:, table.any(axis=0)]
     trust = RobustDistribution().fit_counts(table).audit_.trust
     assert trust[:60].mean() < 0.1 < 0.95 < trust[60:].mean()
+    monkeypatch.setattr(distribution, "_subset_statistics", lambda shares, *state: shares(*state))
+    assert RobustDistribution().fit_counts(table).audit_.trust[:60].mean() > 0.5
+
+
+def test_a_bloc_that_spreads_over_many_rare_categories_is_found():
+    rng, p = np.random.default_rng(0), 1 / np.arange(1, 2001)
+    for _ in range(5):
+        values = rng.choice(2000, (50, 20), p=p / p.sum())
+        values[:10, :16] = rng.integers(1000, 1050, (10, 16))
+        model = RobustDistribution(ordered=False).fit(values.ravel(), sources=np.repeat(np.arange(50), 20))
+        assert model.audit_.trust[:10].mean() < 0.1 < 0.95 < model.audit_.trust[10:].mean()
 
 
 def test_a_family_of_sets_is_estimated_through_its_atoms():

@@ -223,6 +223,19 @@ def test_attributes_and_rare_events_are_no_fault_in_a_constant_column(odd, n_odd
     assert constant_but(0, odd, n_odd, 50).audit_.trust.min() == 1
 
 
+def test_a_stray_row_does_not_hide_a_stuck_source():
+    X = np.full((40, 20), 5.0)
+    X[0], X[1, 0] = 999, 9999
+    assert RobustMean().fit(X.reshape(-1, 1), sources=np.repeat(np.arange(40), 20)).audit_.trust[0] == 0
+
+
+def test_a_newcomer_far_along_a_minor_honest_axis_is_flagged():
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(300), 30)
+    levels = rng.normal(size=(300, 30)) * np.r_[np.linspace(3, 1, 6), np.zeros(24)]
+    model = RobustMean().fit(levels[sources] + rng.normal(size=(9000, 30)), sources=sources)
+    assert model.screen(50 * np.eye(30)[5] + rng.normal(size=(30, 30)), sources=["new"] * 30).flagged.all()
+
+
 def test_a_newcomer_is_screened_against_a_constant_column():
     X, sources = np.repeat([230.0, -999], 200)[:, None], np.repeat(["sound", "stuck"], 200)
     assert constant_but(230, 230, 0).screen(X, sources=sources).flagged.tolist() == [False, True]
@@ -238,10 +251,12 @@ def test_a_heap_of_zeros_makes_no_outliers_of_the_other_values():
     assert np.mean([RobustMean().fit(claims(rng, 400, 0.05)).audit_.flagged.any() for _ in range(50)]) < 0.1
 
 
-def test_an_error_code_is_found_beside_a_heap_of_zeros():
-    X = claims(np.random.default_rng(0), 400, 0.2)
+@pytest.mark.parametrize("share", [0.03, 0.2])
+def test_an_error_code_is_found_beside_a_heap_of_zeros(share):
+    X = claims(np.random.default_rng(0), 400, share)
     X[:20] = 999
-    assert flagged(RobustMean().fit(X).audit_) == set(range(20))
+    assert RobustMean().fit(X).audit_.flagged[:20].all()
+    assert RobustMean().fit(X).audit_.flagged[20:].sum() <= (share < 0.05)  # a dozen claims hide their tail
 
 
 def test_a_smear_is_removed_where_sources_differ_alike_in_every_column():

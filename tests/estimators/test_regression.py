@@ -357,3 +357,13 @@ def test_rare_indicators_and_rare_events_give_a_line():
         X = 1.0 * (rng.random((len(sources), 5)) < 0.01)
         model = RobustRegressor().fit(X[:, 1:], X[:, 0] + X[:, 1], sources=sources)
         assert model.intercept_ == pytest.approx(0.01, abs=0.02)
+
+
+@pytest.mark.parametrize("factor", [30, 1000, 1e6])
+def test_a_wrong_unit_is_no_long_tail_of_honest_slopes(factor):
+    for rng in map(np.random.default_rng, range(5)):
+        x = rng.normal(size=(40, 50))
+        y = rng.normal(2, 0.4, (40, 1)) * x + 0.1 * rng.normal(size=x.shape)
+        y[0] *= factor
+        model = RobustRegressor().fit(x.reshape(-1, 1), y.ravel(), sources=np.repeat(np.arange(40), 50))
+        assert flagged(model.audit_) == {0}

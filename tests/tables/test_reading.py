@@ -394,6 +394,7 @@ REFUSALS = {
     "Several sheets .*--sheet": workbook(one=[HEADER], two=[HEADER]),
     "another kind of archive": zipped(),
     "damaged workbook": FORMS["workbook"][:-200],
+    "too large a rectangle": workbook(lambda book: book["data"].cell(20_000, 6000, 1), data=[HEADER, *ROWS]),
     "could not be read": parquet()[:-20],
     "cut short": FORMS["gzip"][:-12],
     "Line 6 .* not a JSON object": json_lines() + '{"site": "a",\n',

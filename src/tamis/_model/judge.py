@@ -72,7 +72,8 @@ class Judge:
         if not (sample := Sample.of(statistic, np.minimum(10 * trust, 1), self.anchors)):
             return None
         at_stake = sample.upper_half() if statistic.one_sided else sample
-        if at_stake.is_unremarkable(statistic.dimensions, sample.count > 0):
+        # A search can put any one source as far out as the root of its dimensions.
+        if at_stake.is_unremarkable(statistic.dimensions, sample.count > 0, spare=statistic.dimensions - 1):
             return None
         is_overdispersed = sample.is_overdispersed(statistic.dimensions)
         sample = replace(sample, variance=sample.variance * sample.stretch(statistic.dimensions) ** 2)

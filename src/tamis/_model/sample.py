@@ -108,9 +108,10 @@ class Sample:
         """The factor by which a search of so many dimensions has lengthened honest deviations."""
         return stretch(self.dispersion[0], dimensions, self.dispersion[1])
 
-    def is_unremarkable(self, dimensions: float, among: Mask | slice = slice(None)) -> bool:
+    def is_unremarkable(self, dimensions: float, among: Mask | slice = slice(None), spare: float = 0) -> bool:
         """Whether sampling explains both the variance and the farthest source, so that no fit is needed."""
-        farthest = np.max((self.x**2 / self.variance)[among]) / self.stretch(dimensions) ** 2
+        farthest = np.max((self.x**2 / self.variance)[among])
+        farthest = min(farthest / self.stretch(dimensions) ** 2, farthest - spare)
         return farthest < 2 * np.log(self.size) + 5 and not self.is_overdispersed(dimensions)
 
     def per_source(self, values: Floats, fill: float = 0) -> Floats:

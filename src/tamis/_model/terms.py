@@ -12,6 +12,7 @@ from tamis._model.sample import Sample, squeeze_at
 from tamis._model.statistic import Statistic
 
 FEW, MANY = 10, 100  # sources: from these on, a majority's spread and then its shape begin to be known
+WIDEST = 50  # dimensions, of any case that the prior is fitted to
 
 
 def plausibility(fits: Candidates, sample: Sample, statistic: Statistic) -> dict[str, Any]:
@@ -82,7 +83,7 @@ class Separation:
                 "searched": (1 - 1 / statistic.searched) * irregularity,
                 "pursued": 1.0 * (statistic.pursued > 0),
                 "regularity": explained * statistic.regularity**2,
-                "regular search": np.log(statistic.searched) * statistic.regularity,
+                "regular search": np.log(min(statistic.searched, WIDEST)) * statistic.regularity,
             },
             *(1.0 * ((side > 0) | (not statistic.one_sided)) for side in (offset, fits.scores)),
         )

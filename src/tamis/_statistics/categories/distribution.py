@@ -102,5 +102,5 @@ def subset_statistic(comparison: Comparison) -> Statistic:
     between = (gaps.T * spectrum.weights) @ gaps
     subset = worst_subset(between + spectrum.sampling * np.outer(p, p))
     smaller = subset if p @ subset <= 0.5 else ~subset
-    dimensions = min(np.sqrt(p).sum() ** 2, comparison.dimensions.sum())
+    dimensions = min(np.sqrt(p).sum() ** 2, spectrum.dimensions)
     return comparison.along(1.0 * smaller[group], dimensions)

@@ -126,8 +126,14 @@ def standardise(rows: Floats, centre: Floats, spread: Floats) -> Floats:
 
 
 def _typical_step(gaps: Floats) -> Floats:
-    """Per row, the lower median of the positive entries, or infinity if there are none."""
+    """Per row, a median of the positive entries that neither a common code nor a rare one can raise."""
     gaps.sort(axis=1)
+    distinct = np.sort(gaps * (np.diff(gaps, prepend=0) > 0), axis=1)
+    return np.minimum(_lower_median(gaps), _lower_median(distinct))
+
+
+def _lower_median(gaps: Floats) -> Floats:
+    """Per rising row, of its positive entries. Infinite if there are none."""
     zeros = np.sum(gaps == 0, axis=1)
     steps = gaps[np.arange(len(gaps)), (zeros + gaps.shape[1] - 1) // 2]
     return np.where(steps > 0, steps, np.inf)

@@ -40,9 +40,6 @@ class Shares:
         table = scale_rows(counts.table, 1 / counts.cells.sizes)
         is_full = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 3
         self.frequencies: Any = table.toarray() if is_full else table
-        # Of rarer categories, an axis could be made to suit any one source, as in a graph whose degrees are
-        # under the logarithm of its size. They are left to the tests that merge them.
-        self.is_searched = counts.table.sum(axis=0) >= 2 * np.log(self.cells.n_sources)
         # A round asks about one trust several times: for its directions, to refit them, and for the evidence.
         self.latest: tuple[Floats, Spectrum] | None = None
 
@@ -68,7 +65,6 @@ class Comparison:
         self.profiles, total = peers.pool @ shares.frequencies, peers.rows.sum()  # sparse if wide
         self.pooled = peers.rows @ self.profiles / total
         self.scale = 1 / np.sqrt(self.pooled + 1 / total)
-        self.dimensions = self.pooled * (1 - self.pooled) * self.scale**2  # that each category adds
         self.strata = peers.over_strata(peers.blend)
 
     def chances(self, profiles: Floats, strata: Any, columns: Any = slice(None)) -> Floats:
@@ -86,8 +82,8 @@ class Comparison:
     def spectrum(self) -> Spectrum:
         if self.shares.latest and np.array_equal(self.shares.latest[0], self.trust):
             return self.shares.latest[1]
-        cloud, squares = self._cloud(self.scale * self.shares.is_searched)
-        dimensions = float(self.dimensions @ self.shares.is_searched)
+        cloud, squares = self._cloud()
+        dimensions = float(self.pooled * (1 - self.pooled) @ self.scale**2)
         spectrum = Spectrum(cloud, squares, self.peers.noise, dimensions, self.trust, self.cells.search_size)
         self.shares.latest = self.trust.copy(), spectrum
         return spectrum
@@ -171,21 +167,21 @@ class Comparison:
         runs = np.minimum((mass - self.pooled / 2) // least, max(mass[-1] // least - 1, 0))
         return np.unique(np.where(rare, runs, DENSE + np.arange(len(rare))), return_inverse=True)[1]
 
-    def _cloud(self, scale: Floats) -> tuple[Any, Floats]:
+    def _cloud(self) -> tuple[Any, Floats]:
         """The scaled gaps and their squared lengths. A sparse table is never centred, so it stays sparse."""
         if not sparse.issparse(self.shares.frequencies):
             cloud = self.peers.gaps(self.shares.frequencies)
-            cloud *= scale
+            cloud *= self.scale
             return cloud, np.einsum("ij,ij->i", cloud, cloud)
         from scipy.sparse.linalg import aslinearoperator  # slow to import, and few tables are so wide
 
         parts = self.peers.blend * self.peers.reach
         own = self.cells.total(scale_rows(self.shares.frequencies, parts))
-        own.data *= scale[own.indices]
-        strata, profiles = self.peers.over_strata(parts), self.profiles * scale
+        own.data *= self.scale[own.indices]
+        strata, profiles = self.peers.over_strata(parts), self.profiles * self.scale
         cross = np.zeros(self.cells.n_sources)
         for some, block in self._blocks(self.cells.n_sources):
-            scaled = (block * scale).T
+            scaled = (block * self.scale).T
             cross += (strata[:, some] * (2 * (own @ scaled) - strata @ (profiles @ scaled))).sum(axis=1)
         cloud = aslinearoperator(own) - aslinearoperator(strata) @ aslinearoperator(profiles)
         return cloud, np.maximum(with_entries(own, own.data**2).sum(axis=1) - cross, 0)

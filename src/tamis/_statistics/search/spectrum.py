@@ -18,7 +18,9 @@ LANCZOS_STEPS = 32
 CONVERGED = LANCZOS_STEPS // 3  # Ritz pairs at each end of the spectrum that are accurate by then
 BLURRED = 4  # times the sampling variance; above it, directions of equal variance may hold separate cohorts
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
+NARROW = 500  # dimensions, from which on honest sources' radii are much alike
 FREEDOM = 4  # of the heaviest tail that honest sources may have
+TAIL_END = 16  # honest deviations, beyond which a long tail excuses nothing more
 CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
 
 
@@ -51,7 +53,9 @@ class Spectrum:
         known = np.isfinite(noise)
         self.noise, self.search_size, trust = np.where(known, noise, 0), search_size * known, trust * known
         radii = squares * self.search_size
-        limit = CLIP**2 * max(float(np.median(radii[mostly_trusted(trust)])), self.dimensions)
+        limit = _longest(trust.sum(), self.dimensions) * max(
+            float(np.median(radii[mostly_trusted(trust)])), self.dimensions
+        )
         plain = trust * self.search_size / (trust @ self.search_size)
         self.weights = plain * limit / np.maximum(radii, limit)
         self.sampling = float(plain @ self.noise)
@@ -114,8 +118,8 @@ class Spectrum:
     def distances(self) -> Floats:
         """Each source's squared Mahalanobis distance, given its size, as if it had not shaped the axes.
 
-        The spikes have tests of their own, which allow for long tails. So, as under a multivariate Student's
-        distribution, a source that is far out along them is expected to be far out in every direction.
+        Honest sources may have long tails along the spikes. So, as under a multivariate Student's
+        distribution, one that is far out along them is expected to be far out in every direction.
         """
         along = self.cloud @ self.axes[:, : self.n_spikes]
         np.square(along, out=along)
@@ -124,7 +128,7 @@ class Spectrum:
         for rows in row_blocks(*along.shape):
             spiked[rows] = (along[rows] / (self.noise[rows, None] + self.values - self.sampling)).sum(axis=1)
         spiked /= 1 - leverage
-        scale = np.maximum((FREEDOM + spiked) / (FREEDOM + self.n_spikes), 1)
+        scale = 1 + np.clip(spiked - self.n_spikes, 0, TAIL_END**2) / (FREEDOM + self.n_spikes)
         return (spiked + ratio(rest, self.noise + self.tau2 + self.doubt)) / scale
 
     def slack(self, cells: Cells) -> Floats:
@@ -154,6 +158,15 @@ class Spectrum:
             own_part = (shares - self.weights) * squares / shortening
             own_part -= self.weights @ own_part
             yield Direction(vector / length, (self.cloud @ vector - own_part) / length, 1)
+
+
+def _longest(n_sources: float, dimensions: float) -> float:
+    """The greatest squared radius that counts in full, over the usual one.
+
+    In a wide cloud, such as that of many rare categories, a longer one would make an axis by itself: that is
+    the threshold of Baik, Ben Arous and Péché. In a narrow one, honest radii vary far more than that.
+    """
+    return min(1 + np.sqrt(n_sources / dimensions) + NARROW / dimensions, CLIP**2)
 
 
 def distance_statistic(

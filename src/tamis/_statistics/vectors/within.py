@@ -148,7 +148,8 @@ class Within:
         vouched = max(share / MANY, variety / FEW, 0) ** 2
         errors = np.sqrt(ratio(self.variances[:, column], self.rows[:, column]))
         steps = (self.means[:, column].round(9) % 1 == 0) / self.unit[column]
-        return min(np.maximum(errors, steps)[is_apart].max(initial=vouched), 1)
+        own = np.sort(np.maximum(errors, steps)[is_apart & counted if len(others) else is_apart])
+        return min(max(vouched, own[(len(own) - 1) // 2] if len(own) else 0), 1)
 
     def _completed(self, reference: Mask) -> tuple[Floats, Floats]:
         cells, covariance = self.cells, self.covariance(1.0 * reference)

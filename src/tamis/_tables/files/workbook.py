@@ -32,6 +32,11 @@ class Workbook(RowFile):
         try:
             sheets = dict(self._sheets())
         except (calamine.CalamineError, zipfile.BadZipFile) as error:
+            if "Cell limit" in str(error):
+                raise InputError(
+                    f"The cells of a sheet of {self.name} span too large a rectangle. Delete any stray "
+                    "cells far from the table, or save it as CSV."
+                ) from None
             raise InputError(
                 f"{self.name} is a password-protected or damaged workbook, or another kind of archive "
                 f"({quoted(str(error))}). Unpack it, or save its table again as plain xlsx or CSV."

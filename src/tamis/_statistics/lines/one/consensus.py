@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, median, ratio
+from tamis._model.arrays import QUARTILE, Floats, Ints, median, ratio
 from tamis._model.cells import SEARCH_CAP, Cells
 from tamis._statistics.lines.design import Design
 from tamis._statistics.lines.noise import Noise
 from tamis._statistics.lines.strata import within_strata
-from tamis._statistics.search.spectrum import FREEDOM, Spectrum
+from tamis._statistics.search.spectrum import FREEDOM, TAIL_END, Spectrum
 from tamis._statistics.search.whitening import RANK_TOLERANCE, whitener
 
 # A source's influence on the reference falls once its mean square is this many times the median source's.
@@ -102,7 +102,8 @@ class Consensus:
         """
         noise, width = self.noise, self.design.width
         explained, weights = ratio(self._explained(), noise.rows), self.trust * (noise.rows > 0)
-        knee = FREEDOM * median(explained, weights)
+        typical = median(explained, weights)
+        knee, explained = FREEDOM * typical, np.minimum(explained, typical * (TAIL_END / QUARTILE) ** 2)
         misfit = np.maximum(ratio(noise.squares, noise.rows) - explained, 0)
         misfit += knee * np.log1p(ratio(explained, knee))
         # One step falls short of a source's own line, as far as chance keeps its inputs from being white.
