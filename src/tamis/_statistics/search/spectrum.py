@@ -20,7 +20,6 @@ BLURRED = 4  # times the sampling variance; above it, directions of equal varian
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
 NARROW = 500  # dimensions, from which on honest sources' radii are much alike
 FREEDOM = 4  # of the heaviest tail that honest sources may have
-TAIL_END = 16  # honest deviations, beyond which a long tail excuses nothing more
 CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
 
 
@@ -119,7 +118,8 @@ class Spectrum:
         """Each source's squared Mahalanobis distance, given its size, as if it had not shaped the axes.
 
         Honest sources may have long tails along the spikes. So, as under a multivariate Student's
-        distribution, one that is far out along them is expected to be far out in every direction.
+        distribution, one that is far out along them is expected to be far out in every direction. Only
+        the root of that allowance is made, or no distance along them could ever be too great.
         """
         along = self.cloud @ self.axes[:, : self.n_spikes]
         np.square(along, out=along)
@@ -128,7 +128,7 @@ class Spectrum:
         for rows in row_blocks(*along.shape):
             spiked[rows] = (along[rows] / (self.noise[rows, None] + self.values - self.sampling)).sum(axis=1)
         spiked /= 1 - leverage
-        scale = 1 + np.clip(spiked - self.n_spikes, 0, TAIL_END**2) / (FREEDOM + self.n_spikes)
+        scale = np.sqrt(np.maximum((FREEDOM + spiked) / (FREEDOM + self.n_spikes), 1))
         return (spiked + ratio(rest, self.noise + self.tau2 + self.doubt)) / scale
 
     def slack(self, cells: Cells) -> Floats:

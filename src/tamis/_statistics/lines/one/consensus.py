@@ -11,7 +11,7 @@ from tamis._model.cells import SEARCH_CAP, Cells
 from tamis._statistics.lines.design import Design
 from tamis._statistics.lines.noise import Noise
 from tamis._statistics.lines.strata import within_strata
-from tamis._statistics.search.spectrum import FREEDOM, TAIL_END, Spectrum
+from tamis._statistics.search.spectrum import FREEDOM, Spectrum
 from tamis._statistics.search.whitening import RANK_TOLERANCE, whitener
 
 # A source's influence on the reference falls once its mean square is this many times the median source's.
@@ -22,6 +22,8 @@ SETTLED = 0.02
 MAX_REWEIGHTINGS = 20
 # Rows' worth of doubt about a group's line, for the directions in which its inputs do not vary.
 RIDGE = 1.0
+# Honest deviations of a source's line, beyond which a long tail excuses nothing more.
+TAIL_END = 16
 
 
 class Positions(NamedTuple):
