@@ -251,6 +251,12 @@ def test_a_heap_of_zeros_makes_no_outliers_of_the_other_values():
     assert np.mean([RobustMean().fit(claims(rng, 400, 0.05)).audit_.flagged.any() for _ in range(50)]) < 0.1
 
 
+def test_a_second_column_makes_no_outliers_of_them():
+    rng = np.random.default_rng(0)
+    tables = (np.c_[claims(rng, 300, 0.03), rng.normal(size=300)] for _ in range(100))
+    assert np.mean([RobustMean().fit(X).audit_.flagged.any() for X in tables]) < 0.125
+
+
 @pytest.mark.parametrize("share", [0.03, 0.2])
 def test_an_error_code_is_found_beside_a_heap_of_zeros(share):
     X = claims(np.random.default_rng(0), 400, share)

@@ -130,7 +130,10 @@ class PointFinder:
         """
         points = self.points
         weights = trust / np.maximum(ratio(self._radii, 2 * median(self._radii, trust)), 1) ** 2
-        centred = points.coordinates - weights @ points.coordinates / weights.sum()
+        # Beside a heap, a few values say little of their tail. Only their column's own test allows for that.
+        centred, is_heaped = points.coordinates.copy(), trust @ (points.coordinates == 0) > trust.sum() / 2
+        centred[:, is_heaped] = np.arcsinh(centred[:, is_heaped])
+        centred -= weights @ centred / weights.sum()
         weighed = centred * np.sqrt(weights / trust.sum())[:, None]
         variances, axes = np.linalg.eigh(weighed.T @ weighed)
         # Chance lowers the narrowest variance to the lower edge of the Marchenko-Pastur law.
