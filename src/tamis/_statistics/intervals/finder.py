@@ -17,9 +17,7 @@ from tamis._tables.table import Counts
 
 # Runs of equal mass. An interval of up to a quarter of the rows is within a factor of two of one of them.
 SCALES = (DENSE // 16, DENSE // 4, DENSE)
-# In one scale's table of cells by runs. Intervals only spare sources, and so many can afford a search of
-# single columns for whatever is finer.
-MOST_ENTRIES = 2**22
+MOST_ENTRIES = 20_000_000  # in one table of cells by bins: 160 MB
 MOST_NAMED = 3  # intervals that a reason spells out
 
 RangeNaming = Callable[[int, int], str]  # completes "82% of rows are ...", for columns start to stop - 1

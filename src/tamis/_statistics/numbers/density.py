@@ -22,6 +22,7 @@ from tamis._statistics.inference.share_fit import ShareFit
 from tamis._statistics.inference.weightings import weightings
 from tamis._statistics.intervals.bins import FINE_BINS, Fence, Spread, rows_for_edges
 from tamis._statistics.intervals.finder import (
+    MOST_ENTRIES,
     Intervals,
     binned_finder,
     binned_scale,
@@ -34,7 +35,6 @@ from tamis._statistics.numbers.piecewise import Density
 from tamis._tables.table import Counts, Table
 
 HIGHEST_DEGREE = 7  # beyond it, coefficients of very narrow pieces overflow
-MOST_ENTRIES = 20_000_000  # in the table of cells by bins: 160 MB
 GRID = 32  # intervals of equal mass on which uncertainty is worked out
 
 
