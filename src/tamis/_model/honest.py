@@ -13,7 +13,8 @@ from tamis._model.sample import Sample
 # Each is a skew, as the sigma of the log-normal that its scale makes symmetric, and degrees of freedom. The
 # first is homogeneous: it has no variance between sources.
 _SKEWED = [(0.3, 30), (0.6, 30), (1.1, 20), (1.7, 5)]
-SHAPES = np.array([(0, 200), (0, 40), (0, 4), *_SKEWED, *((-skew, freedom) for skew, freedom in _SKEWED)])
+HEAVY = 4  # the degrees of freedom of the heaviest tail
+SHAPES = np.array([(0, 200), (0, 40), (0, HEAVY), *_SKEWED, *((-skew, freedom) for skew, freedom in _SKEWED)])
 KNEE = 0.05  # the share of the sources, on the short side, for which a scale stays straight
 _KNEE_SCORE = NormalDist().inv_cdf(1 - KNEE)
 

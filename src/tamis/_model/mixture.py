@@ -48,9 +48,8 @@ class Mixtures:
     @classmethod
     def start(cls, sample: Sample, starts: Floats, identical: bool) -> Self:
         honest = Honest.over(sample, starts[:, :2], identical)
-        first, last, low, high, sides = np.repeat(starts, len(honest.skew) // len(starts), axis=0).T[
-            ..., None
-        ]
+        n_shapes = len(honest.skew) // len(starts)
+        first, last, low, high, sides = np.repeat(starts, n_shapes, axis=0).T[..., None]
         levels = low + (high - low) * np.array([0.16, 0.5, 0.84])
         marks = sample.quantiles(levels)
         marks = np.where(sides > 1, (marks - sample.quantiles(1 - levels)) / 2, marks)

@@ -11,9 +11,7 @@ from tamis._model.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quant
 from tamis._model.chance import effective_count, noise_edge, stretch
 from tamis._model.statistic import Statistic
 
-UNMERGED = (
-    150  # sources with weight; more are merged, so that the model's cost does not grow with their number
-)
+UNMERGED = 150  # sources with weight; more are merged, so that the cost does not grow with their number
 BINS_PER_UNIT = 8  # near the centre; farther out, per factor of e
 STRAIGHT = 5  # units from the centre, beyond which the compressed scale is logarithmic
 _NEAREST_QUARTER = NormalDist().inv_cdf(0.625)  # of a normal distribution lies within so many deviations

@@ -10,6 +10,7 @@ import numpy as np
 from tamis._model.arrays import Floats, Ints, mostly_trusted, ratio, row_blocks
 from tamis._model.cells import Cells
 from tamis._model.chance import effective_count, noise_edge
+from tamis._model.honest import HEAVY
 from tamis._model.statistic import Describe, Reason, Statistic
 
 DENSE = 128  # up to this many columns every axis is found; beyond, Lanczos iteration is cheaper
@@ -19,7 +20,6 @@ CONVERGED = LANCZOS_STEPS // 3  # Ritz pairs at each end of the spectrum that ar
 BLURRED = 4  # times the sampling variance; above it, directions of equal variance may hold separate cohorts
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
 NARROW = 500  # dimensions, from which on honest sources' radii are much alike
-FREEDOM = 4  # of the heaviest tail that honest sources may have
 CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
 
 
@@ -52,9 +52,8 @@ class Spectrum:
         known = np.isfinite(noise)
         self.noise, self.search_size, trust = np.where(known, noise, 0), search_size * known, trust * known
         radii = squares * self.search_size
-        limit = _longest(trust.sum(), self.dimensions) * max(
-            float(np.median(radii[mostly_trusted(trust)])), self.dimensions
-        )
+        usual = max(float(np.median(radii[mostly_trusted(trust)])), self.dimensions)
+        limit = _longest(trust.sum(), self.dimensions) * usual
         plain = trust * self.search_size / (trust @ self.search_size)
         self.weights = plain * limit / np.maximum(radii, limit)
         self.sampling = float(plain @ self.noise)
@@ -128,7 +127,7 @@ class Spectrum:
         for rows in row_blocks(*along.shape):
             spiked[rows] = (along[rows] / (self.noise[rows, None] + self.values - self.sampling)).sum(axis=1)
         spiked /= 1 - leverage
-        scale = np.sqrt(np.maximum((FREEDOM + spiked) / (FREEDOM + self.n_spikes), 1))
+        scale = np.sqrt(np.maximum((HEAVY + spiked) / (HEAVY + self.n_spikes), 1))
         return (spiked + ratio(rest, self.noise + self.tau2 + self.doubt)) / scale
 
     def slack(self, cells: Cells) -> Floats:

@@ -24,7 +24,7 @@ FLOOR = 1e-6  # of the variance between sources; a column that is constant withi
 ROWS_PER_COLUMN = 10  # with fewer, an estimated covariance whitens worse than the variances alone
 SQUARABLE = 100  # powers of ten, either way, in a column's unit
 LONE = 4  # a source of one row cannot show that the row was wild, so its standard error is doubled
-MANY = 1 / 3  # of the sources: a value that so many hold is a level of its column, and no fault
+LEVEL = 1 / 3  # of the sources: a value that so many hold is a level of its column, and no fault
 NOISIEST = 9  # a source's own variance widens its error up to threefold; beyond, noise is no excuse
 
 
@@ -145,11 +145,11 @@ class Within:
         is_apart, counted = np.abs(scores) > np.sqrt(FLOOR), reference[self.cells.source]
         others = scores[is_apart & counted].round(3)
         share, variety = (len(others) - 1) / counted.sum(), len(np.unique(others)) - 1  # less its own
-        vouched = max(share / MANY, variety / FEW, 0) ** 2
+        vouched = max(share / LEVEL, variety / FEW, 0) ** 2
         errors = np.sqrt(ratio(self.variances[:, column], self.rows[:, column]))
         steps = (self.means[:, column].round(9) % 1 == 0) / self.unit[column]
-        own = np.sort(np.maximum(errors, steps)[is_apart & counted if len(others) else is_apart])
-        return min(max(vouched, own[(len(own) - 1) // 2] if len(own) else 0), 1)
+        own = np.maximum(errors, steps)[is_apart & counted if len(others) else is_apart]
+        return min(max(vouched, np.quantile(own, 0.5, method="lower") if len(own) else 0), 1)
 
     def _completed(self, reference: Mask) -> tuple[Floats, Floats]:
         cells, covariance = self.cells, self.covariance(1.0 * reference)

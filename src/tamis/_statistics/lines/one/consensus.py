@@ -8,10 +8,11 @@ import numpy as np
 
 from tamis._model.arrays import QUARTILE, Floats, Ints, median, ratio
 from tamis._model.cells import SEARCH_CAP, Cells
+from tamis._model.honest import HEAVY
 from tamis._statistics.lines.design import Design
 from tamis._statistics.lines.noise import Noise
 from tamis._statistics.lines.strata import within_strata
-from tamis._statistics.search.spectrum import FREEDOM, Spectrum
+from tamis._statistics.search.spectrum import Spectrum
 from tamis._statistics.search.whitening import RANK_TOLERANCE, whitener
 
 # A source's influence on the reference falls once its mean square is this many times the median source's.
@@ -105,7 +106,7 @@ class Consensus:
         noise, width = self.noise, self.design.width
         explained, weights = ratio(self._explained(), noise.rows), self.trust * (noise.rows > 0)
         typical = median(explained, weights)
-        knee, explained = FREEDOM * typical, np.minimum(explained, typical * (TAIL_END / QUARTILE) ** 2)
+        knee, explained = HEAVY * typical, np.minimum(explained, typical * (TAIL_END / QUARTILE) ** 2)
         misfit = np.maximum(ratio(noise.squares, noise.rows) - explained, 0)
         misfit += knee * np.log1p(ratio(explained, knee))
         # One step falls short of a source's own line, as far as chance keeps its inputs from being white.
