@@ -61,7 +61,9 @@ class Faults:
             f"the {'highest' if side > 0 else 'lowest'} value",
             np.where(n_rows > 0, REACH_VARIES, np.inf),
         )
-        return Statistic(label, self.voids[side][farthest], error, describe, rough=True, one_sided=True)
+        # On the scale of a cube root, like every other size: a logarithm would bring any code within a long tail.
+        deviation = 3 * np.expm1(self.voids[side][farthest] / 3)
+        return Statistic(label, deviation, error, describe, rough=True, one_sided=True)
 
     def stuck(self, trust: Floats) -> Iterator[Statistic]:
         """Repeating values more than peers do. Repeating them less is no fault."""
