@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from tamis._model import prior
 from tamis._model.arrays import Floats, ratio
-from tamis._model.honest import Honest
+from tamis._model.honest import HEAVY, Honest
 from tamis._model.sample import Sample
 from tamis._model.statistic import Statistic
 
@@ -98,9 +98,11 @@ class Tails:
         supplied = ratio(supplied * per_source, supplied.sum())
         squares -= honest.blur / variance
         squares /= (1 + centre_variance / variance) * (1 + (statistic.searched - 1) * supplied)
-        # Wallace's approximation to Student's tail.
-        normal = np.sqrt((honest.freedom - 0.5) * np.log1p(squares / honest.freedom))
-        outwards = np.where(sample.x < 0, -1, 1) * np.copysign(normal, honest.place - honest.centre)
+        # A mix of skewed columns has a thin but long tail on its short side too.
+        gaps = honest.place - honest.centre
+        freedom = np.where(honest.skew * gaps < 0, HEAVY, honest.freedom)
+        normal = np.sqrt((freedom - 0.5) * np.log1p(squares / freedom))  # Wallace's approximation to Student's
+        outwards = np.where(sample.x < 0, -1, 1) * np.copysign(normal, gaps)
         return cls(likelihood, log_ndtr(-outwards), honest.terms() | {"skew": np.abs(honest.skew)})
 
     def averaged(self, weights: dict[str, float]) -> Floats:

@@ -58,7 +58,8 @@ class PointFinder:
 
     def prune(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
         """The first step alone, as a finder: the distance from the columns' medians."""
-        yield self._distance("the distance from the centre", self._radii, trust)
+        radii = np.linalg.norm(self.points.coordinates, axis=1)
+        yield self._distance("the distance from the centre", radii, trust)
 
     def sphere(self, trust: Floats) -> Sphere | None:
         """The smooth columns whitened, if there are enough points to do that."""
@@ -104,13 +105,23 @@ class PointFinder:
         )
 
     @cached_property
+    def _mixable(self) -> Floats:
+        """The coordinates, with those beside a heap drawn in.
+
+        A few such values say little of their tail, and only their column's own test allows for that.
+        """
+        coordinates, reference = self.points.coordinates, self.points.reference
+        is_heaped = np.mean(coordinates[reference] == 0, axis=0) > 1 / 2
+        return np.arcsinh(coordinates, where=is_heaped, out=coordinates.copy())
+
+    @cached_property
     def _radii(self) -> Floats:
-        return np.linalg.norm(self.points.coordinates, axis=1)
+        return np.linalg.norm(self._mixable, axis=1)
 
     @cached_property
     def _crowding(self) -> Floats:
         """Falls with the distance that takes in enough points to move the mean half a standard error."""
-        coordinates, squares = self.points.coordinates, self._radii**2
+        coordinates, squares = self._mixable, self._radii**2
         marks = evenly(self._radii, np.flatnonzero(self.points.reference), LANDMARKS)
         rank, distances = int(np.ceil(np.sqrt(len(marks)) / 2)) - 1, np.empty(len(squares))
         for part in np.array_split(np.arange(len(squares)), len(squares) // 512 + 1):
@@ -130,10 +141,7 @@ class PointFinder:
         """
         points = self.points
         weights = trust / np.maximum(ratio(self._radii, 2 * median(self._radii, trust)), 1) ** 2
-        # Beside a heap, a few values say little of their tail. Only their column's own test allows for that.
-        centred, is_heaped = points.coordinates.copy(), trust @ (points.coordinates == 0) > trust.sum() / 2
-        centred[:, is_heaped] = np.arcsinh(centred[:, is_heaped])
-        centred -= weights @ centred / weights.sum()
+        centred = self._mixable - weights @ self._mixable / weights.sum()
         weighed = centred * np.sqrt(weights / trust.sum())[:, None]
         variances, axes = np.linalg.eigh(weighed.T @ weighed)
         # Chance lowers the narrowest variance to the lower edge of the Marchenko-Pastur law.
@@ -159,7 +167,7 @@ class PointFinder:
         if whitened := sphere and points.smooth.all() and sphere.dimensions == len(points.smooth):
             centred = sphere.white
         else:
-            centred = points.coordinates - trust @ points.coordinates / trust.sum()
+            centred = self._mixable - trust @ self._mixable / trust.sum()
         shares = suspects / suspects.sum()
         shift = shares @ centred
         own = (shares - trust / trust.sum()) * np.einsum("ij,ij->i", centred, centred)
