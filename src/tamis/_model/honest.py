@@ -1,6 +1,6 @@
 """The distributions that honest sources may follow: Student's, on a plain or a shifted-log scale."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Self
 
@@ -66,7 +66,8 @@ class Honest:
         """One step towards the restricted maximum likelihood of bins with this mass."""
         steadiness = (self.freedom + 1) / (self.freedom + squares)
         centre, tau2 = random_effects(self.place, sample.variance, self.tau2, mass, steadiness, self.blur)
-        return replace(self, centre=centre, tau2=tau2 * self.varies)
+        shape = self.skew, self.freedom, self.varies, self.place, self.blur, self.log_factor
+        return type(self)(*shape, centre, tau2 * self.varies)
 
     def terms(self) -> dict[str, Floats]:
         """What a prior asks of each."""

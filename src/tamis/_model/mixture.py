@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import erf, log_ndtr
@@ -28,11 +28,22 @@ STARTS = np.array(
         [0.03, 1, 0, 0.03, 1],
     ]
 )
-STEPS, FINALISTS, MORE_STEPS = 3, 24, 40  # of EM: a few for all the fits, and more for the likeliest
+FINALISTS, MOST_STEPS = 24, 40  # every fit takes one step of EM, and only the likeliest go on
 SETTLED = 0.15  # a gain in log-likelihood, summed over the fits that matter
 ALIKE = 0.05  # fits that differ on about this share of the sources outside their majorities are one
 VETO = 4  # on the lead: a majority that is in truth a minority may fit far better, and must still lose
 MISFIT = 0.15  # the share of the ambiguous sources that a slightly wrong shape could put on the other side
+
+
+class Expectation(NamedTuple):
+    """The E step. Arrays have a row for each fit."""
+
+    parts: Floats  # each bin's membership of the majority, of the cluster and of the outliers
+    squares: Floats  # of each bin's honest score
+    likelihood: Floats  # as a logarithm
+
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.parts[:, rows], self.squares[rows], self.likelihood[rows])
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,7 @@ class Mixtures:
     centre: Floats  # of the cluster, on the compressed scale
     tau2: Floats
     sides: Floats  # 2 if the cluster has a mirror image across the median, and else 1
+    place: Floats  # each bin's, on the compressed scale, which is then folded at the median
 
     @classmethod
     def start(cls, sample: Sample, starts: Floats, identical: bool) -> Self:
@@ -57,73 +69,51 @@ class Mixtures:
         cluster = sides * (high - low)
         outliers = np.maximum(1 - (last - first) - cluster, prior.OUTLIERS / sample.size)
         tau2 = np.maximum(np.minimum(centre - left, right - centre) ** 2, honest.tau2 * squeeze_at(centre))
-        return cls(honest, np.hstack([cluster, outliers]), centre, tau2, sides)
+        place = np.where(sides > 1, np.abs(sample.compressed[0]), sample.compressed[0])
+        return cls(honest, np.concatenate([cluster, outliers], axis=1), centre, tau2, sides, place)
 
     @property
     def has_cluster(self) -> Floats:
         return 1.0 * (self.shares[:, :1] > 0)
 
     def take(self, rows: Ints) -> Self:
-        cluster = self.centre[rows], self.tau2[rows], self.sides[rows]
+        cluster = self.centre[rows], self.tau2[rows], self.sides[rows], self.place[rows]
         return type(self)(self.honest.take(rows), self.shares[rows], *cluster)
 
-    def places(self, sample: Sample) -> tuple[Floats, Floats]:
-        """As `Sample.compressed`, but folded at the median for a cluster on both sides."""
-        place, squeeze = sample.compressed
-        return np.where(self.sides > 1, np.abs(place), place), squeeze
-
-    def expect(self, sample: Sample) -> tuple[Floats, Floats, Floats]:
-        """Each bin's membership of the three parts, its squared honest score, and the log-likelihood."""
-        honest, (cluster, outliers) = self.honest, self.shares.T[..., None]
-        place, squeeze = self.places(sample)
-        variance, own = honest.tau2 + sample.variance, self.tau2 / squeeze + sample.variance
-        squares, own_squares = (
-            honest.squares(variance),
-            ((place - self.centre) ** 2 / squeeze + sample.blur) / own,
-        )
-        logs = np.array([honest.log_density(squares, variance), (own_squares + np.log(2 * np.pi * own)) / -2])
+    def expect(self, sample: Sample) -> Expectation:
+        honest, (cluster, outliers), squeeze = self.honest, self.shares.T[..., None], sample.compressed[1]
+        variance, own = honest.tau2 + sample.variance, self.tau2 + sample.variance * squeeze
+        squares = honest.squares(variance)
+        own_squares = ((self.place - self.centre) ** 2 + sample.blur * squeeze) / own
         # Densities are relative to that of the outliers, whose tails no value can escape.
-        far = np.maximum(np.abs(sample.x), prior.HOLE)
-        logs += np.log(4 * far * (1 + np.log(far / prior.HOLE)) ** 2)
-        in_majority, in_cluster = np.exp(np.maximum(logs, -300, out=logs), out=logs)
+        in_majority = _exp(honest.log_density(squares, variance) + sample.rarity)
+        in_cluster = _exp(sample.rarity - own_squares / 2) * np.sqrt(squeeze / (2 * np.pi) / own)
         # A skewed scale stretches its short side, but no source is farther out than its own error says.
         apart = np.minimum(squares, (sample.x - honest.centre) ** 2 / sample.variance)
         beyond = np.square(np.square(np.minimum(apart / prior.HOLE**2, 1e3)))
-        majority = np.maximum(1 - cluster - outliers, 0)
         parts = np.array(
             [
-                majority * in_majority,
+                np.maximum(1 - cluster - outliers, 0) * in_majority,
                 cluster / self.sides * in_cluster,
                 outliers * beyond / (1 + beyond) + 1e-100,
             ]
         )
         total = parts.sum(axis=0)
-        return parts / total, squares, np.log(total) @ sample.count
+        parts /= total
+        return Expectation(parts, squares, np.log(total) @ sample.count)
 
-    def maximise(self, sample: Sample, parts: Floats, squares: Floats) -> Self:
-        mass = parts * sample.count
-        honest, (cluster, outliers) = self.honest.refitted(mass[0], squares, sample), mass[1:].sum(axis=2)
-        place, squeeze = self.places(sample)
+    def maximise(self, sample: Sample, expected: Expectation) -> Self:
+        mass, squeeze = expected.parts[:2] * sample.count, sample.compressed[1]
+        honest = self.honest.refitted(mass[0], expected.squares, sample)
         centre, tau2 = random_effects(
-            place, sample.variance * squeeze, self.tau2, mass[1], 1, sample.blur * squeeze
+            self.place, sample.variance * squeeze, self.tau2, mass[1], 1, sample.blur * squeeze
         )
         # A cluster of few sources borrows the majority's spread, and an outlier does not vouch for itself.
-        spare = np.maximum(cluster - 1, 0)[:, None]
-        shares = np.column_stack([cluster, np.maximum(outliers - 1, prior.OUTLIERS)]) / sample.size
+        cluster, outliers = (expected.parts[1:] @ sample.count)[..., None]
+        spare = np.maximum(cluster - 1, 0)
+        shares = np.concatenate([cluster, np.maximum(outliers - 1, prior.OUTLIERS)], axis=1) / sample.size
         tau2 = (spare * tau2 + honest.tau2 * squeeze_at(centre)) / (spare + 1)
-        return type(self)(honest, shares, centre, tau2, self.sides)
-
-    def climbed(self, sample: Sample, steps: int, standing: Floats | None = None) -> Self:
-        """EM. Given the fits' log posteriors, it stops once those that matter have settled."""
-        fits, before = self, None
-        for _ in range(steps):
-            parts, squares, likelihood = fits.expect(sample)
-            if standing is not None and before is not None:
-                standing = standing + prior.tempering(sample.size) * (likelihood - before)
-                if np.exp((standing - standing.max()) / 2) @ np.abs(likelihood - before) < SETTLED:
-                    break
-            fits, before = fits.maximise(sample, parts, squares), likelihood
-        return fits
+        return type(self)(honest, shares, centre, tau2, self.sides, self.place)
 
 
 @dataclass(frozen=True)
@@ -138,10 +128,10 @@ class Candidates:
     sureness: Floats  # that chance less its opposite; then the same for majority and cluster together
 
     @classmethod
-    def of(cls, fits: Mixtures, sample: Sample) -> Self:
-        parts, squares, likelihood = fits.expect(sample)
+    def of(cls, fits: Mixtures, expected: Expectation, sample: Sample) -> Self:
+        parts, squares, likelihood = expected
         honest, noise, sizes = fits.honest, sample.typical_variance, (parts @ sample.count)[..., None]
-        lead = _lead(np.cumsum(parts[:2], axis=0), sample.votes)
+        lead = _lead(np.array([parts[0], parts[0] + parts[1]]), sample.votes)
         # By Laplace's method, each centre costs its prior range over its standard error.
         width = fits.tau2 + noise * squeeze_at(fits.centre)
         span = (fits.centre - compress(honest.centre)[0]) ** 2 + width
@@ -159,12 +149,26 @@ class Candidates:
 
 
 def candidates(sample: Sample, identical: bool, log_prior: Callable[[Candidates], Floats]) -> Candidates:
-    """The likeliest fits, taken to convergence."""
-    first = Candidates.of(Mixtures.start(sample, _starts(sample), identical).climbed(sample, STEPS), sample)
-    logs = (first.evidence + log_prior(first))[:, 0]
-    finalists = np.flatnonzero(logs >= np.sort(logs)[-FINALISTS:][0] - 1e-9)
-    fits = Candidates.of(first.mixtures.take(finalists).climbed(sample, MORE_STEPS, logs[finalists]), sample)
-    return replace(fits, evidence=fits.evidence - np.log(_copies(fits, sample)))
+    """The likeliest fits, once those that matter have settled."""
+    fits = Mixtures.start(sample, _starts(sample), identical)
+    fits = fits.maximise(sample, fits.expect(sample))
+    first = Candidates.of(fits, expected := fits.expect(sample), sample)
+    standing = (first.evidence + log_prior(first))[:, 0]
+    finalists = np.flatnonzero(standing >= np.sort(standing)[-FINALISTS:][0] - 1e-9)
+    fits, expected, standing = fits.take(finalists), expected.take(finalists), standing[finalists]
+    for _ in range(MOST_STEPS):
+        fits = fits.maximise(sample, before := expected)
+        gain = (expected := fits.expect(sample)).likelihood - before.likelihood
+        standing += prior.tempering(sample.size) * gain
+        if np.exp((standing - standing.max()) / 2) @ np.abs(gain) < SETTLED:
+            break
+    last = Candidates.of(fits, expected, sample)
+    return replace(last, evidence=last.evidence - np.log(_copies(last, sample)))
+
+
+def _exp(logs: Floats) -> Floats:
+    """With a floor, since numbers near underflow are very slow."""
+    return np.exp(np.maximum(logs, -300, out=logs), out=logs)
 
 
 def _copies(fits: Candidates, sample: Sample) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from tamis._model.arrays import FAR, QUARTILE, Floats, Ints, Mask, median, quantiles, sums_by
 from tamis._model.chance import effective_count, noise_edge, stretch
+from tamis._model.prior import HOLE
 from tamis._model.statistic import Statistic
 
 UNMERGED = 150  # sources with weight; more are merged, so that the cost does not grow with their number
@@ -80,10 +81,20 @@ class Sample:
         """Each bin's x on the cluster's scale, and the square of that scale's slope."""
         return compress(self.x)
 
+    @cached_property
+    def rarity(self) -> Floats:
+        """Minus the log of the outliers' density at each bin."""
+        far = np.maximum(np.abs(self.x), HOLE)
+        return np.log(4 * far * (1 + np.log(far / HOLE)) ** 2)
+
     def quantiles(self, levels: Floats) -> Floats:
         """Interpolated, so that they move smoothly with the weights."""
+        return np.sinh(np.interp(levels, *self._knots))
+
+    @cached_property
+    def _knots(self) -> tuple[Floats, Floats]:
         count, x = self.count[self.count > 0], self.x[self.count > 0]
-        return np.sinh(np.interp(levels, (np.cumsum(count) - count / 2) / count.sum(), np.arcsinh(x)))
+        return (count.cumsum() - count / 2) / self.size, np.arcsinh(x)
 
     @cached_property
     def dispersion(self) -> tuple[float, float]:
