@@ -14,7 +14,7 @@ from tamis._tables.answers import Answers
 from tamis._tables.frames.engines import Columns, Lazy, collect, drawn_evenly, floats, is_eager, with_bin
 from tamis._tables.frames.keys import Naming, answers_of, gather, place_in, times_of
 from tamis._tables.frames.levels import coded
-from tamis._tables.frames.query import MOST_NUMBERS, Query, faults_of
+from tamis._tables.frames.query import MOST_NUMBERS, Query, has_values
 from tamis._tables.frames.sums import Sums, moments_with_blanks, terms
 from tamis._tables.roles import Roles
 from tamis._tables.table import SAMPLE_ROWS, Counts, Moments, Rows, check_counts, sample_quota
@@ -79,10 +79,14 @@ class Frame:
             return self._moments_with_blanks()
         centre = np.sort(head, axis=0)[len(head) // 2] if len(head) else np.zeros(width)
         centred = [nw.col(x) - c for x, c in zip(self._values, centre.tolist(), strict=True)]
-        found = self._query.summarise(frame, [], terms(centred, counted=self._query.counted))
-        groups, usable = self._gather(found, _matrix(found, []))
-        if self._blanks and faults_of(found)["no value"].any():
+        summed = terms(centred, counted=self._query.counted)
+        if self._blanks:  # one blank calls for other sums, and a count of them is quicker than one more key
+            frame = self._query.with_fault(self._query.select(self._values), [])
+            summed["blanks"] = nw.when(has_values(self._values)).then(0.0).otherwise(1.0)
+        found = self._query.summarise(frame, [], summed)
+        if self._blanks and found["blanks"].any():
             return self._moments_with_blanks()
+        groups, usable = self._gather(found, _matrix(found, []))
         sums = Sums.read(found, usable, centre)
         if sums.is_precise():
             return sums.moments(groups.cells, groups.cell)

@@ -63,9 +63,9 @@ class Query:
             fault = nw.when(nw.col("count").is_finite() & (nw.col("count") != 0)).then(fault)
             fault = fault.otherwise(nw.lit(_NO_COUNT, nw.Int8))
         if numbers:
-            enough = nw.any_horizontal if blanks else nw.all_horizontal
-            finite = enough(*(nw.col(x).is_finite() for x in numbers), ignore_nulls=False)
-            fault = nw.when(finite).then(fault).otherwise(nw.lit(_NO_VALUE, nw.Int8))
+            fault = (
+                nw.when(has_values(numbers, blanks=blanks)).then(fault).otherwise(nw.lit(_NO_VALUE, nw.Int8))
+            )
         return frame.with_columns(fault=fault) if numbers or self.counted else frame
 
     def summarise(self, frame: Lazy, by: Sequence[str], sums: Mapping[str, nw.Expr] = {}) -> Columns:
@@ -89,6 +89,12 @@ class Query:
         if self.counted:
             check_counts(floats(found["wrong"]))
         return {"size": found["length"], **found}
+
+
+def has_values(numbers: Sequence[str], *, blanks: bool = False) -> nw.Expr:
+    """Whether all of a row's numbers are finite, or if blanks are allowed, any. It may be null for false."""
+    enough = nw.any_horizontal if blanks else nw.all_horizontal
+    return enough(*(nw.col(x).is_finite() for x in numbers), ignore_nulls=False)
 
 
 def faults_of(found: Columns) -> dict[str, Mask]:
