@@ -390,6 +390,18 @@ def test_moments_with_blanks_and_text_features(convert):
     assert_allclose(text.rows().means, in_memory(data, Rows.of_numbers, by_hand.to_numpy()).means)
 
 
+@pytest.mark.parametrize("blank", [None, np.nan, np.inf])
+def test_a_blank_after_the_first_rows(convert, blank, monkeypatch):
+    monkeypatch.setattr("tamis._tables.frames.frame._CENTRE_ROWS", 1)
+    a, b = np.random.default_rng(0).normal(size=(2, 60))
+    data = pl.DataFrame({"site": np.arange(60) % 3, "a": a, "b": [*b[:-1], blank]})
+    found = Frame(convert(data), Roles(source="site", numbers=["a", "b"], blanks=True)).moments()
+    expected = Rows.of_numbers(data["a", "b"].to_numpy(), data["site"].to_numpy(), blanks=True).moments()
+    assert_array_equal(found.filled, [[20, 20], [20, 20], [20, 19]])
+    assert_allclose(found.means, expected.means)
+    assert_allclose(found.scatter, expected.scatter)
+
+
 def trial():
     data = tamis.simulate.export(20, n_rows=120, bad_share=0.15)
     return pl.DataFrame(data.X), data
