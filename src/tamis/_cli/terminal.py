@@ -27,7 +27,7 @@ COLOURS = {Verdict.CONSISTENT: "green", Verdict.FILTERED: "cyan"}
 
 
 def render(summary: Summary, outputs: Outputs) -> str:
-    console = Console()
+    console = Console(markup=False, emoji=False, highlight=False)  # which are slow to set up
     console.width = min(console.width, WIDEST) if console.is_terminal else WIDEST
     with console.capture() as captured:
         for part in _parts(summary, outputs):
