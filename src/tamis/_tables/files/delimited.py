@@ -108,7 +108,8 @@ class Delimited(RowFile):
         is_filler = np.zeros(256, bool)
         is_filler[list(f'{_FILLER}{self._delimiter}"\r\n'.encode(encoding, "replace"))] = True
         starts = np.append(0, ends[:-1] + 1)
-        may_be_blank = is_filler[codes[starts]] & is_filler[codes[np.minimum(starts + 1, ends)]]
+        odd = np.flatnonzero(is_filler.take(codes.take(starts)))
+        may_be_blank = is_filler[codes[np.minimum(starts[odd] + 1, ends[odd])]]
         may_be_padded = self._delimiter == " " or (b'"' in block and b'  "' in block)
         if not (may_be_blank.any() or may_be_padded or BOM_UTF8[:1] in block):
             return True

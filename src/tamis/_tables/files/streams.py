@@ -133,7 +133,7 @@ def plain_lines(path: Path, skip: int, is_tidy: Callable[[bytes, Ints], bool]) -
             codes = np.frombuffer(block, np.uint8)
             ends = np.flatnonzero(codes == ord("\n"))
             n_returns = b"\r" in block and np.count_nonzero(codes == ord("\r"))  # the search is far quicker
-            returns = n_returns, np.count_nonzero(codes[ends - 1] == ord("\r"))
+            returns = n_returns, n_returns and np.count_nonzero(codes[ends - 1] == ord("\r"))
             is_uniform = set(returns) == {len(ends) * newline.count(b"\r")}
             if len(rest) == LINE_BYTES or not is_uniform or not is_tidy(block, ends):
                 return None
