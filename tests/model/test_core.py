@@ -14,13 +14,16 @@ from scipy import stats
 from tamis._model.arrays import median
 from tamis._model.cells import Cells
 from tamis._model.chance import noise_edge
+from tamis._model.errors import InputError
 from tamis._model.labels import MISSING, as_labels, encode
 from tamis._model.loop import sift
 from tamis._model.rules import Rules
 from tamis._model.statistic import Reason, Statistic, signed_root_of
 from tamis._statistics.categories.subsets import worst_subset
 from tamis._statistics.search.spectrum import top_axes
+from tamis._tables.arrays import checked, table_of
 from tamis._tables.binning import bin_of, tally
+from tamis._tables.roles import Roles
 from tamis._tables.table import Rows, sample_quota
 
 
@@ -138,6 +141,16 @@ def test_text_has_the_same_codes_from_every_library(kind, texts):
         distinct, codes = encode(part)
         assert distinct.tolist() == sorted(set(wanted) - {None})
         assert [None if code == MISSING else distinct[code] for code in codes] == wanted
+
+
+@pytest.mark.parametrize("kind", TEXT_COLUMNS)
+def test_text_ids_give_the_same_cells_from_every_library(kind):
+    roles = Roles(source=TEXT_COLUMNS[kind](["é", None, "b", "B", "b"]), numbers=[np.ones((5, 1))])
+    rows = table_of(checked(roles, 5))
+    assert rows.cells.ids[rows.source].tolist() == ["é", "b", "B", "b"]
+    assert (rows.cells.ids.tolist(), rows.cells.dropped) == (["B", "b", "é"], {"no source": 1})
+    with pytest.raises(InputError, match="sources has length 5, but there are 2 rows"):
+        checked(roles, 2)
 
 
 @pytest.mark.parametrize("shape", [(3, 4), (40, 300)])

@@ -11,11 +11,10 @@ from tamis._analyses.answer import Entries
 from tamis._model.audit import Audit
 from tamis._model.cells import membership
 from tamis._model.errors import InputError
-from tamis._model.labels import MISSING, locate, union
+from tamis._model.labels import MISSING, Coded, locate, union
 from tamis._model.text import counted
 from tamis._statistics.graph.adjacency import Graph, from_positions, links_to
 from tamis._statistics.graph.probability import GraphFit, robust_edge_probability
-from tamis._tables.answers import Coded
 from tamis._tables.table import Table
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from tamis._model.arrays import Floats, Ints, Labels, Mask, sums_by
 from tamis._model.errors import InputError
-from tamis._model.labels import MISSING, encode, locate, union
+from tamis._model.labels import MISSING, Coded, encode, locate, union
 
 # Both are multiples of the median source's size. A giant that is one standard error off cannot be
 # detected, so only a cap keeps it from owning the estimate. The search is held tighter, so that a
@@ -123,7 +123,7 @@ def adder(group: Ints, n_groups: int, weights: Floats | None = None) -> sparse.c
 
 
 def group(
-    sources: Labels, strata: Labels | None, repeats: Floats | None, unusable: Mapping[str, Mask]
+    sources: Labels | Coded, strata: Labels | None, repeats: Floats | None, unusable: Mapping[str, Mask]
 ) -> tuple[Cells, Ints, Mask | slice]:
     """Sorts rows into cells. Returns those, the cell of each usable row, and which rows are usable.
 

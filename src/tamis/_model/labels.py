@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterable
 from datetime import UTC, date, datetime, time
 from itertools import count
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 import numpy as np
@@ -18,13 +18,18 @@ MISSING = -1
 _ARROW_TEXT = ("string", "large_string")
 
 
-class Factorised(np.ndarray):
-    """Text, with None for a null, whose own library has found its distinct values, which `encode` reuses."""
+class Coded(NamedTuple):
+    """A column as its distinct values in order, and each row's place among them or ``MISSING``."""
 
-    parts: tuple[Labels, Ints] | None = None  # those values and each row's place; a view or a copy has none
+    names: Labels
+    codes: Ints
 
     @classmethod
-    def of(cls, column: Any) -> "Factorised | None":
+    def of(cls, column: "Labels | Coded") -> Self:
+        return cls(*encode(column))
+
+    @classmethod
+    def of_text(cls, column: Any) -> Self | None:
         """From a pandas, Polars or Arrow column of text. Python would take ten times as long to hash it."""
         kind = getattr(column, "dtype", getattr(column, "type", None))
         if str(kind) in _ARROW_TEXT and hasattr(column, "dictionary_encode") and len(column):
@@ -32,7 +37,7 @@ class Factorised(np.ndarray):
             coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
             texts, places = coded.dictionary.to_pylist(), coded.indices.fill_null(MISSING)
         elif str(kind).startswith(("String", "Categorical", "Enum")) and hasattr(column, "to_physical"):
-            distinct = column.unique().drop_nulls().cast(str)
+            distinct = column.unique().drop_nulls().cast(str).sort()  # which leaves Python little to sort
             coded = column.cast(str).cast(sys.modules["polars"].Enum(distinct))
             texts, places = distinct.to_list(), coded.to_physical().cast(int).fill_null(MISSING)
         elif _is_pandas_text(kind):
@@ -40,9 +45,32 @@ class Factorised(np.ndarray):
             texts = distinct.tolist()
         else:
             return None
-        values, places = np.array([*texts, None], dtype=object), np.asarray(places)
-        labels = values[places].view(cls)
-        labels.parts, labels.flags.writeable = (values, places), False
+        order = np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=np.intp)
+        ranks = np.full(len(texts) + 1, MISSING)  # the last place is that of MISSING
+        ranks[order] = np.arange(len(texts))
+        return cls(np.array(texts, dtype=object)[order], ranks.take(np.asarray(places)))
+
+    def take(self, rows: Any) -> "Coded":
+        """Some complete rows, without the names that none of them has."""
+        used, codes = encode(self.codes[rows])
+        return Coded(self.names[used], codes)
+
+    def among(self, names: Labels) -> Ints:
+        """The codes into other names."""
+        return np.append(locate(self.names, names), MISSING)[self.codes]
+
+
+class Factorised(np.ndarray):
+    """Text, with None for a null, whose own library has found its distinct values, which `encode` reuses."""
+
+    coded: Coded | None = None  # a view or a copy has none
+
+    @classmethod
+    def of(cls, column: Any) -> "Factorised | None":
+        if (coded := Coded.of_text(column)) is None:
+            return None
+        labels = np.append(coded.names, np.array(None)).take(coded.codes).view(cls)
+        labels.coded, labels.flags.writeable = coded, False
         return labels
 
 
@@ -113,12 +141,12 @@ def check_ids(ids: Labels) -> None:
         )
 
 
-def encode(labels: Labels) -> tuple[Labels, Ints]:
+def encode(labels: Labels | Coded) -> tuple[Labels, Ints]:
     """The distinct labels in order, and each row's place among them, or ``MISSING``."""
-    if isinstance(labels, Factorised) and labels.parts:
-        values, places = labels.parts
-        distinct, codes = encode(values)
-        return distinct, codes[places]
+    if isinstance(labels, Coded):
+        return labels
+    if isinstance(labels, Factorised) and labels.coded:
+        return labels.coded
     if labels.dtype.kind in "OT":
         return _encode_objects(labels.tolist())
     if labels.dtype.kind in "iu" and len(labels):
@@ -134,7 +162,7 @@ def encode(labels: Labels) -> tuple[Labels, Ints]:
     return distinct, codes
 
 
-def locate(labels: Labels, among: Labels) -> Ints:
+def locate(labels: Labels | Coded, among: Labels) -> Ints:
     """Each label's place in ``among``, or ``MISSING``."""
     distinct, codes = encode(labels)
     place = {label: i for i, label in enumerate(_comparable(among))}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,30 +11,10 @@ from scipy import sparse
 from tamis._model.arrays import Floats, Ints, Labels, Mask, sums_by
 from tamis._model.cells import Cells, adder, membership, usable_rows
 from tamis._model.errors import InputError
-from tamis._model.labels import MISSING, encode, locate, union
+from tamis._model.labels import MISSING, Coded, encode, locate, union
 from tamis._model.text import listed
 from tamis._tables.roles import Roles
 from tamis._tables.table import as_numbers
-
-
-class Coded(NamedTuple):
-    """A column as its distinct values in order, and each row's place among them or ``MISSING``."""
-
-    names: Labels
-    codes: Ints
-
-    @classmethod
-    def of(cls, column: Labels) -> Self:
-        return cls(*encode(column))
-
-    def take(self, rows: Any) -> "Coded":
-        """Some complete rows, without the names that none of them has."""
-        used, codes = encode(self.codes[rows])
-        return Coded(self.names[used], codes)
-
-    def among(self, names: Labels) -> Ints:
-        """The codes into other names."""
-        return np.append(locate(self.names, names), MISSING)[self.codes]
 
 
 @dataclass(frozen=True)

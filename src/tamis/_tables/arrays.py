@@ -8,7 +8,7 @@ from scipy import sparse
 
 from tamis._model.arrays import Floats, Labels
 from tamis._model.errors import InputError
-from tamis._model.labels import as_labels, check_ids
+from tamis._model.labels import Coded, as_labels, check_ids
 from tamis._model.times import Times
 from tamis._tables.answers import Answers
 from tamis._tables.labelled import Labelled
@@ -23,13 +23,16 @@ class NumberedCounts(Counts):
 
 
 def checked(roles: Roles, n: int) -> Roles:
-    """With each single column as an array of ``n`` entries."""
+    """With each single column as an array of ``n`` entries. Times and a frame's text ids become codes."""
     columns: dict[str, Any] = {} if roles.time is None else {"time": _times(roles, n)}
     for part, given in replace(roles, time=None).single().items():
         role = ROLES[part]
-        column = per_row(given, role.argument, n)
-        columns[part] = column if role.is_key else number_column(column, role.argument)
-    if "source" in columns:
+        if part == "source" and (ids := Coded.of_text(given)):  # many ids are slow to write out row by row
+            columns[part] = Coded(ids.names, per_row(ids.codes, role.argument, n))
+        else:
+            column = per_row(given, role.argument, n)
+            columns[part] = column if role.is_key else number_column(column, role.argument)
+    if isinstance(columns.get("source"), np.ndarray):
         check_ids(columns["source"])
     if "count" in columns:
         check_counts(columns["count"])

@@ -9,7 +9,7 @@ from scipy import sparse
 from tamis._model.arrays import Floats, Ints, Labels, Mask, ratio
 from tamis._model.cells import group
 from tamis._model.errors import InputError
-from tamis._model.labels import MISSING, encode, locate
+from tamis._model.labels import MISSING, Coded, encode, locate
 from tamis._model.rules import Rules
 from tamis._model.text import listed
 from tamis._tables.table import Rows
@@ -28,7 +28,13 @@ class Labelled:
 
     @classmethod
     def of_arrays(
-        cls, X: Any, y: Labels, sources: Labels, strata: Labels | None, repeats: Floats | None, frame: Any
+        cls,
+        X: Any,
+        y: Labels,
+        sources: Labels | Coded,
+        strata: Labels | None,
+        repeats: Floats | None,
+        frame: Any,
     ) -> Self:
         """Leaves out, and counts, the rows with no label or an infinite feature."""
         classes, codes = encode(y)

@@ -10,7 +10,7 @@ from scipy import sparse
 from tamis._model.arrays import Floats, Ints, Labels, Mask, row_blocks
 from tamis._model.cells import Cells, adder, group, median_size, membership
 from tamis._model.errors import InputError
-from tamis._model.labels import MISSING, encode, locate, union
+from tamis._model.labels import MISSING, Coded, encode, locate, union
 from tamis._model.times import Times
 from tamis._tables.binning import bin_of, compress, tally
 
@@ -114,7 +114,7 @@ class Rows:
     def of_numbers(
         cls,
         values: Floats,
-        sources: Labels,
+        sources: Labels | Coded,
         strata: Labels | None = None,
         repeats: Floats | None = None,
         *,
@@ -151,7 +151,11 @@ class Rows:
 
     @classmethod
     def of_categories(
-        cls, values: Labels, sources: Labels, strata: Labels | None = None, repeats: Floats | None = None
+        cls,
+        values: Labels,
+        sources: Labels | Coded,
+        strata: Labels | None = None,
+        repeats: Floats | None = None,
     ) -> Self:
         """Leaves out, and counts, the rows with a missing entry."""
         categories, codes = encode(values)

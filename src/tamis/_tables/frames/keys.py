@@ -8,9 +8,9 @@ import numpy as np
 
 from tamis._model.arrays import Floats, Ints, Labels, Mask
 from tamis._model.cells import Cells, group
-from tamis._model.labels import MISSING, as_labels, check_ids, encode, locate
+from tamis._model.labels import MISSING, Coded, as_labels, check_ids, encode, locate
 from tamis._model.times import Times, as_python
-from tamis._tables.answers import Answers, Coded
+from tamis._tables.answers import Answers
 from tamis._tables.frames.engines import Columns, floats
 from tamis._tables.frames.query import faults_of
 from tamis._tables.table import Rows, untimed, unusable
