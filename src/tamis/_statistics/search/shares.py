@@ -18,6 +18,7 @@ from tamis._model.arrays import (
     with_entries,
 )
 from tamis._model.cells import membership
+from tamis._model.prior import HOLE
 from tamis._model.statistic import Describe, Reason, Statistic, coarsened, signed_root_of
 from tamis._statistics.search.deviance import deviance_residuals, expected_deviance
 from tamis._statistics.search.peers import Peers
@@ -186,6 +187,19 @@ class Comparison:
         cloud = aslinearoperator(own) - aslinearoperator(strata) @ aslinearoperator(profiles)
         return cloud, np.maximum(with_entries(own, own.data**2).sum(axis=1) - cross, 0)
 
+    def _bend(self, vector: Floats) -> Floats | float:
+        """How far each source's place on the leading axis may honestly carry it along another direction.
+
+        A habit, such as leniency, tilts the odds of the categories. So the shares move along a curve, whose
+        ends would pass for clusters. This is the tilt's term of second order, up to the end of honest habits.
+        """
+        spectrum = self.spectrum
+        if not spectrum.n_spikes:
+            return 0
+        axis, between = spectrum.axes[:, 0], spectrum.values[0] - spectrum.sampling
+        curvature = (vector - (vector @ axis) * axis) @ (axis**2 * self.scale) / 2
+        return curvature * np.clip((spectrum.cloud @ axis) ** 2 - spectrum.noise, 0, HOLE**2 * between)
+
     def _statistic(self, direction: Direction) -> Statistic:
         scores = direction.vector * self.scale
         variances, outcomes = [], []
@@ -197,6 +211,8 @@ class Comparison:
                 outcomes = [coarsened(*np.hstack(outcomes), 1024)]
         variance = self.strata @ np.concatenate(variances)
         error = np.sqrt(self.peers.noise * np.where(variance > 0, variance, np.inf))
+        if direction.dimensions:
+            error = np.hypot(error, self._bend(direction.vector))
         signed_root = signed_root_of(*outcomes[0])
         label, describe = _direction_words(self, scores, direction.deviation)
         # Shares are bounded, so sources that differ much on the scale of one row cannot be normal.
