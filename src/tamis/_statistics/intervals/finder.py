@@ -1,7 +1,7 @@
 """The multi-scale interval filter, for count tables whose columns are in order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
@@ -10,8 +10,9 @@ from scipy import sparse
 from tamis._model.arrays import Floats, Ints, ratio, sums_by
 from tamis._model.cells import membership
 from tamis._model.statistic import Statistic
-from tamis._statistics.intervals.levels import Curve, level_scores, level_statistics
-from tamis._statistics.search.shares import Shares
+from tamis._statistics.intervals.levels import Curve, Levels, level_scores
+from tamis._statistics.search.latest import Latest
+from tamis._statistics.search.shares import Comparison, Shares
 from tamis._statistics.search.spectrum import DENSE
 from tamis._tables.table import Counts
 
@@ -44,7 +45,7 @@ def interval_finder(
         level_scores(1.0 * positions, mass), return_index=True, return_inverse=True
     )
     scored = Shares(replace(merged(counts, step), categories=scores), _unions(name, np.r_[starts, len(mass)]))
-    return Intervals(_scales(counts, mass, name), scored, identical)
+    return Intervals(_scales(counts, mass, name), Levels(scored), identical)
 
 
 def binned_finder(counts: Counts, edges: Floats, trust: Floats, identical: bool) -> "Intervals":
@@ -69,22 +70,20 @@ class Intervals:
     """A finder over one table, merged in several ways."""
 
     scales: list[Shares]  # from few runs of equal mass to many
-    scored: Shares  # in steps of equal width
+    levels: Levels  # in steps of equal width
     identical: bool
+    comparisons: Latest[list[Comparison]] = field(default_factory=Latest, init=False)
+    curves: Latest[Curve] = field(default_factory=Latest, init=False)
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
-        statistics = chain(
-            level_statistics(self.scored, trust, suspects), self._at_every_scale(trust, suspects)
-        )
+        statistics = chain(self.levels(trust, suspects), self._at_every_scale(trust, suspects))
         yield from statistics if suspects is None else sharpest(statistics, trust, suspects)
 
     def curve(self, trust: Floats, suspects: Floats | None = None) -> Curve:
         """The allowance for honest levels that any other test on these columns' shares should make."""
         # Suspects may be the honest tail, without which the others would look more alike than they are.
         everyone = trust if suspects is None else trust + suspects
-        if self.identical or not (coarse := self.scales[0].compare(everyone)):
-            return Curve()
-        return Curve.of(coarse, next(level_statistics(self.scored, everyone, None), None))
+        return self.curves.at(everyone, self._curve)
 
     def plus(self, scale: Shares) -> "Intervals":
         """With one more scale, finer than the others."""
@@ -99,9 +98,17 @@ class Intervals:
         merge = membership(run, run.max() + 1, np.sqrt(ratio(mass, sums_by(run, mass)[run])))
         return bool((np.square(merge @ axes).sum(axis=0) < 0.5).any())
 
+    def _curve(self, trust: Floats) -> Curve:
+        if self.identical or not (coarse := self.scales[0].compare(trust)):
+            return Curve()
+        return Curve.of(coarse, self.levels.measure(trust))
+
+    def _compare(self, trust: Floats) -> list[Comparison]:
+        return [comparison for scale in self.scales if (comparison := scale.compare(trust))]
+
     def _at_every_scale(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
         curve = self.curve(trust, suspects)
-        for comparison in filter(None, (scale.compare(trust) for scale in self.scales)):
+        for comparison in self.comparisons.at(trust, self._compare):
             # Among so many runs, the top axis of noise sets single sources far out. Coarser scales see those.
             if len(comparison.pooled) > SCALES[-1] and suspects is None and not comparison.spectrum.n_spikes:
                 continue

@@ -15,6 +15,7 @@ from scipy.special import ndtri
 
 from tamis._model.arrays import QUARTILE, Floats, Ints, Mask, dense, median, ratio
 from tamis._model.statistic import Reason, Statistic
+from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.share_words import percents
 from tamis._statistics.search.shares import Comparison, Shares
 from tamis._statistics.search.spectrum import DENSE
@@ -58,31 +59,42 @@ def _even_distances(positions: Floats, low: int, middle: int, high: int) -> Floa
     return gap
 
 
-def level_statistics(scored: Shares, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
-    """Along each source's mean score, for a table whose categories are the scores."""
-    if not (comparison := scored.compare(trust)):
-        return
-    statistic = comparison.along(1.0 * scored.categories)
-    # Honest levels are about normal on this scale, so only the skew of sampling has to be taken out.
-    level = statistic.signed_root(statistic.deviation)
-    deviation = -level if suspects is not None and suspects @ level < 0 else level
-    yield Statistic(
-        "the level of the values",
-        deviation,
-        statistic.error * np.sqrt(_within(comparison)),
-        lambda sources: _describe(comparison, sources, level[sources] > 0),
-    )
+class Levels:
+    """A finder along each source's mean score, for a table whose categories are the scores."""
 
+    def __init__(self, scored: Shares) -> None:
+        self.scored, self.scores = scored, 1.0 * scored.categories
+        self.squares = scored.frequencies @ self.scores**2  # per cell, the mean square of its scores
+        self.variances = self.squares - (scored.frequencies @ self.scores) ** 2
+        self.latest = Latest[Statistic | None]()
 
-def _within(comparison: Comparison) -> float:
-    """The share of the scores' variance that lies within sources, which is all that sampling draws on."""
-    cells, frequencies = comparison.cells, comparison.shares.frequencies
-    scores = 1.0 * comparison.shares.categories
-    weights, squares = cells.share_out(comparison.trust * cells.search_size), frequencies @ scores**2
-    freedom = weights @ (1 - 1 / cells.sizes)
-    within = ratio(weights @ (squares - (frequencies @ scores) ** 2), freedom)
-    total = (weights @ squares - comparison.peers.rows @ (comparison.profiles @ scores) ** 2) / weights.sum()
-    return float(np.clip(ratio(within, total), LEAST_WITHIN, 1)) if freedom > 0 else 1.0
+    def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
+        if level := self.latest.at(trust, self.measure):
+            are_low = suspects is not None and suspects @ level.deviation < 0
+            yield replace(level, deviation=-level.deviation) if are_low else level
+
+    def measure(self, trust: Floats) -> Statistic | None:
+        """Each source's level beside its trusted peers', if there are any."""
+        if not (comparison := self.scored.compare(trust)):
+            return None
+        statistic = comparison.along(self.scores)
+        # Honest levels are about normal on this scale, so only the skew of sampling has to be taken out.
+        level = statistic.signed_root(statistic.deviation)
+        return Statistic(
+            "the level of the values",
+            level,
+            statistic.error * np.sqrt(self._within(comparison)),
+            lambda sources: _describe(comparison, sources, level[sources] > 0),
+        )
+
+    def _within(self, comparison: Comparison) -> float:
+        """The share of the scores' variance that lies within sources, which is all that sampling draws on."""
+        cells, centres = comparison.cells, comparison.profiles @ self.scores
+        weights = cells.share_out(comparison.trust * cells.search_size)
+        freedom = weights @ (1 - 1 / cells.sizes)
+        within = ratio(weights @ self.variances, freedom)
+        total = (weights @ self.squares - comparison.peers.rows @ centres**2) / weights.sum()
+        return float(np.clip(ratio(within, total), LEAST_WITHIN, 1)) if freedom > 0 else 1.0
 
 
 def _describe(comparison: Comparison, sources: Ints, high: Mask) -> list[Reason]:
@@ -149,7 +161,8 @@ def _divergence(coarse: Comparison, weights: Floats) -> float:
     middles = []
     # A far bloc drags the mean, and a tight one draws the centre of the nearer half, so the least counts.
     for _ in range(3):
-        excess = np.sum((gaps - nearer @ gaps / nearer.sum()) ** 2, axis=1) - sampling
+        offsets = gaps - nearer @ gaps / nearer.sum()
+        excess = np.einsum("ij,ij->i", offsets, offsets) - sampling
         middles.append(median(excess, weights))
         nearer = weights * (excess <= middles[-1] + 1e-12)
     return min(middles) / QUARTILE**2
