@@ -15,9 +15,11 @@ def deviance_residuals(own: Floats, expected: Floats, noise: Floats, tau2: float
     residuals = np.empty_like(own)
     for rows in row_blocks(*own.shape):
         seen, part, usual = own[rows], parts[rows], expected if len(expected) == 1 else expected[rows]
-        shrunk = np.log(usual + part * (seen - usual))
-        half = seen * (np.log(seen + 1e-300) - shrunk) / (1 - part) + usual * (np.log(usual) - shrunk) / part
-        residuals[rows] = np.copysign(np.sqrt(2 * np.maximum(half, 0)), seen - usual)
+        gap = seen - usual
+        shrunk = np.log(usual + part * gap)
+        deviance = (np.log(seen + 1e-300) - shrunk) * seen * (2 / (1 - part))
+        deviance += (np.log(usual) - shrunk) * usual * (2 / part)
+        np.copysign(np.sqrt(np.maximum(deviance, 0)), gap, out=residuals[rows])
     return residuals
 
 
