@@ -142,14 +142,15 @@ class _Bins:
     def fit(self, knots: Ints, degree: int, expected: Floats, rounds: int = 1) -> _Spline:
         """Fisher scoring under non-negativity, from the expected counts of a nearby fit."""
         counts, edges = self.counts, self.edges
-        sequence = np.r_[[edges[0]] * (degree + 2), edges[knots], [edges[-1]] * (degree + 2)]
+        sequence = edges[np.concatenate([[0] * (degree + 2), knots, [-1] * (degree + 2)])]
         # The integral of a B-spline of area 1 is the sum of the later ones of the next degree.
         later = np.tri(len(knots) + degree + 2, len(knots) + degree + 1, k=-1)
-        areas = np.diff(BSpline.construct_fast(sequence, later, degree + 1)(edges), axis=0).clip(0)
+        integrals = BSpline.construct_fast(sequence, later, degree + 1)(edges)
+        areas = np.maximum(integrals[1:] - integrals[:-1], 0)
         for _ in range(rounds):
             weighted = areas.T / (expected + HALF_ROW)
             information = weighted @ areas
-            information += RIDGE * np.diag(np.diag(information))
+            information.flat[:: len(information) + 1] *= 1 + RIDGE
             root = cholesky(information, lower=True, check_finite=False)
             rows = nnls(root.T, solve_triangular(root, weighted @ counts, lower=True, check_finite=False))[0]
             expected = areas @ rows
@@ -210,7 +211,7 @@ class _Bins:
         return spline
 
     def _moved(self, spline: _Spline, place: int, side: int, fraction: float) -> _Spline:
-        places = np.r_[0, np.unique(spline.knots), len(self.counts)]
+        places = sorted({0, *spline.knots.tolist(), len(self.counts)})
         step = round(fraction * (places[place + side] - places[place]))
         if step == 0:
             return spline
