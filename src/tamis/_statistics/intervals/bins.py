@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, Mask
+from tamis._model.arrays import Floats, Ints, Mask, row_blocks
 from tamis._tables.table import Rows, Table
 
 FINE_BINS = 512  # a jump is placed to within 0.2% of the mass
@@ -122,7 +122,9 @@ class Fence:
         """From the distance that the median of these sources reaches."""
         centre, reach = spread.values[spread.places([0.5])[0]], np.zeros(rows.cells.n_sources)
         with np.errstate(over="ignore"):
-            np.maximum.at(reach, rows.source, np.abs(rows.values[:, 0] - centre))
+            for some in row_blocks(len(rows.cell), 1):
+                source = rows.cells.source.take(rows.cell[some])
+                np.maximum.at(reach, source, np.abs(rows.values[some, 0] - centre))
             distances = np.abs(spread.values[spread.places(np.linspace(0, 1, FINE_BINS))] - centre)
             usual_reach = _lower_median(reach[sources])
             typical = min(_lower_median(distances), usual_reach, LARGEST)
