@@ -60,6 +60,16 @@ def binned_scale(counts: Counts, edges: Floats, trust: Floats, n_runs: int) -> S
     return Shares(merged(counts, run), _unions(between_edges(edges), bounds))
 
 
+def misses(n_runs: int, scale: Shares, trust: Floats) -> bool:
+    """Whether a finer scale has an overdispersed axis of which so many runs would show under half."""
+    if not (comparison := scale.compare(trust)):
+        return False
+    axes, mass = comparison.spectrum.axes[:, : comparison.spectrum.n_spikes], comparison.pooled
+    run = runs(mass, n_runs)
+    merge = membership(run, run.max() + 1, np.sqrt(ratio(mass, sums_by(run, mass)[run])))
+    return bool((np.square(merge @ axes).sum(axis=0) < 0.5).any())
+
+
 def middles(edges: Floats) -> Floats:
     """A position for each column of `Table.binned`."""
     return np.r_[edges[0], edges[:-1] / 2 + edges[1:] / 2, edges[-1]]
@@ -88,15 +98,6 @@ class Intervals:
     def plus(self, scale: Shares) -> "Intervals":
         """With one more scale, finer than the others."""
         return replace(self, scales=[*self.scales, scale])
-
-    def misses(self, scale: Shares, trust: Floats) -> bool:
-        """Whether a finer scale has an overdispersed axis of which these scales would show under half."""
-        if not (comparison := scale.compare(trust)):
-            return False
-        axes, mass = comparison.spectrum.axes[:, : comparison.spectrum.n_spikes], comparison.pooled
-        run = runs(mass, len(self.scales[-1].categories))
-        merge = membership(run, run.max() + 1, np.sqrt(ratio(mass, sums_by(run, mass)[run])))
-        return bool((np.square(merge @ axes).sum(axis=0) < 0.5).any())
 
     def _curve(self, trust: Floats) -> Curve:
         if self.identical or not (coarse := self.scales[0].compare(trust)):

@@ -28,10 +28,12 @@ from tamis._statistics.intervals.finder import (
     binned_scale,
     column_mass,
     merged,
+    misses,
     runs,
 )
 from tamis._statistics.numbers.faults import Faults, beyond_fence
 from tamis._statistics.numbers.piecewise import Density
+from tamis._statistics.search.shares import Shares
 from tamis._tables.table import Counts, Table
 
 HIGHEST_DEGREE = 7  # beyond it, coefficients of very narrow pieces overflow
@@ -125,9 +127,7 @@ def robust_density(table: Table, rules: Rules, degree: int) -> DensityFit:
     edges = _edges(fence, spread, n_bins)
     counts = rules.sized(table.binned(edges))
     cells = counts.cells
-    trust = 1.0 * rules.admitted(cells)
-    intervals, faults = binned_finder(counts, edges, trust, rules.identical), Faults(counts, edges, trust)
-    audit = sift(_finder(intervals, faults), cells, rules)
+    audit, n_runs = _filter(counts, edges, rules)
 
     # The final bins come from the kept sources alone, so that the others leave no mark on the pieces.
     kept = mostly_trusted(audit.trust)
@@ -136,8 +136,8 @@ def robust_density(table: Table, rules: Rules, degree: int) -> DensityFit:
     fine = counts if fine_edges is edges else rules.sized(table.binned(fine_edges))
     # The pieces can follow single bins, so the filter must have seen those too, as in Theorem 47.
     finest = binned_scale(fine, fine_edges, audit.trust, n_bins)
-    if intervals.misses(finest, audit.trust):
-        audit = sift(_finder(intervals.plus(finest), faults), cells, rules)
+    if misses(n_runs, finest, audit.trust):
+        audit, _ = _filter(counts, edges, rules, finest)
         kept = mostly_trusted(audit.trust)
     grid, shares = _on_grid(fine, fine_edges, audit)
     estimate = np.cumsum(shares.estimate)[:-1]
@@ -173,6 +173,15 @@ def _edges(fence: Fence, spread: Spread, n_bins: int) -> Floats:
             "and a single value has no density. Check the column, or estimate a distribution of categories."
         )
     return edges
+
+
+def _filter(counts: Counts, edges: Floats, rules: Rules, finest: Shares | None = None) -> tuple[Audit, int]:
+    """The audit, and the most runs that it searched. The finder's tables, which are large, are not kept."""
+    trust = 1.0 * rules.admitted(counts.cells)
+    intervals = binned_finder(counts, edges, trust, rules.identical)
+    intervals = intervals.plus(finest) if finest else intervals
+    audit = sift(_finder(intervals, Faults(counts, edges, trust)), counts.cells, rules)
+    return audit, len(intervals.scales[-1].categories)
 
 
 def _finder(intervals: Intervals, faults: Faults) -> Finder:
