@@ -165,3 +165,4 @@ class RobustDensity(DensitySettings, ValueEstimator):
 
     def _publish(self, fit: DensityFit) -> None:
         self.pooled_, self.grid_ = fit.pooled_density, fit.grid
+        fit.density.cdf(fit.grid)  # finds the pieces now, so that no later call is slow
