@@ -82,7 +82,11 @@ class Cells:
 
     def share_out(self, weights: Floats) -> Floats:
         """Divides each source's weight among its cells, by their rows."""
-        return weights[self.source] * self.sizes / self.n_rows[self.source]
+        return weights.take(self.source) * self._parts
+
+    @cached_property
+    def _parts(self) -> Floats:
+        return self.sizes / self.n_rows[self.source]
 
     def local_share(self, part: Floats, whole: Floats) -> Floats:
         """Per source, the share of its strata's sources that ``part`` makes of ``whole``."""

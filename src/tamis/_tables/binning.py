@@ -34,16 +34,21 @@ def tally(flat: Ints, repeats: Floats | None, shape: tuple[int, int]) -> sparse.
     if repeats is not None:
         return sparse.csr_array((repeats, np.divmod(flat, shape[1])), shape)
     # One sort of small integers is several times quicker than SciPy's scatter into rows and sort of each.
-    index = np.int32 if size < 2**31 else np.int64
-    entries, counts = np.unique(flat.astype(index), return_counts=True)
-    starts = np.searchsorted(entries, np.arange(shape[0] + 1, dtype=index) * shape[1]).astype(index)
-    return sparse.csr_array((counts.astype(float), entries % shape[1], starts), shape)
+    return _table(*np.unique(flat.astype(_index_type(size)), return_counts=True), shape)
 
 
 def compress(flat: Floats | Ints, shape: tuple[int, int]) -> sparse.csr_array:
     """csr_array(flat.reshape(shape)), without its detour through coordinates."""
-    table = flat.reshape(shape)
-    filled, index = table != 0, np.int32 if flat.size < 2**31 else np.int64
-    columns = np.broadcast_to(np.arange(shape[1], dtype=index), shape)[filled]
-    starts = np.append(0, np.cumsum(np.count_nonzero(filled, axis=1))).astype(index)
-    return sparse.csr_array((table[filled].astype(float, copy=False), columns, starts), shape)
+    places = np.flatnonzero(flat != 0)
+    return _table(places.astype(_index_type(flat.size)), flat.take(places), shape)
+
+
+def _table(places: Ints, entries: Floats | Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    """From rising places in the flattened table."""
+    starts = np.searchsorted(places, np.arange(shape[0] + 1, dtype=places.dtype) * shape[1])
+    columns = places - places // shape[1] * shape[1]  # NumPy's remainder is several times slower
+    return sparse.csr_array((entries.astype(float, copy=False), columns, starts.astype(places.dtype)), shape)
+
+
+def _index_type(size: int) -> type[np.integer]:
+    return np.int32 if size < 2**31 else np.int64

@@ -6,9 +6,9 @@ import numpy as np
 
 from tamis._model.arrays import Floats, ratio, row_blocks, typical_gaps
 from tamis._model.errors import InputError
-from tamis._statistics.lines.design import REACH, Design, gram
+from tamis._statistics.lines.design import REACH, Design
 from tamis._statistics.lines.gradients import clipped_line
-from tamis._statistics.search.whitening import whitener
+from tamis._statistics.search.whitening import gram, whitener
 from tamis._tables.table import Rows
 
 # Rows that settle the centre, the units and the reference line, none of which needs precision.

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from tamis._model.arrays import Floats, Ints, Mask, row_blocks
 from tamis._model.cells import adder
-from tamis._statistics.search.whitening import whitener
+from tamis._statistics.search.whitening import gram, whitener
 
 # Inputs are remote beyond this many typical deviations from the centre, in root mean square.
 REACH = 5
@@ -89,17 +89,6 @@ class Design:
         renumbered = (np.cumsum(sources) - 1)[self.source[rows]]
         kept = self.inputs[rows], self.target[rows], self.repeats[rows]
         return Design(*kept, renumbered, int(sources.sum()), self.resolution)
-
-
-def gram(vectors: Floats, weights: Floats) -> Floats:
-    """The weighted sum of outer products, added up in double precision."""
-    total, rows = np.zeros((vectors.shape[1],) * 2), np.flatnonzero(weights != 0)
-    roots = np.sqrt(weights[rows, None]).astype(vectors.dtype)
-    for part in row_blocks(len(rows), min(vectors.shape[1], 32)):  # BLAS slows down on short, wide blocks
-        block = vectors.take(rows[part], axis=0)
-        block *= roots[part]
-        total += block.T @ block
-    return total
 
 
 def solve(matrix: Floats, vector: Floats) -> Floats:

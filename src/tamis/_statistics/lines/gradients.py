@@ -4,8 +4,8 @@ import numpy as np
 
 from tamis._model.arrays import QUARTILE, Floats, median
 from tamis._model.chance import noise_edge
-from tamis._statistics.lines.design import REACH, Design, gram
-from tamis._statistics.search.whitening import whitener
+from tamis._statistics.lines.design import REACH, Design
+from tamis._statistics.search.whitening import gram, whitener
 
 # Residuals are clipped at this many robust deviations, which costs 1% of efficiency under normal noise.
 CLIP_DEVIATIONS = 2.0

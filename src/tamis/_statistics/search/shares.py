@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from tamis._model.arrays import (
+    BLOCK_ENTRIES,
     Floats,
     Ints,
     dense,
@@ -21,6 +22,7 @@ from tamis._model.cells import membership
 from tamis._model.prior import HOLE
 from tamis._model.statistic import Describe, Reason, Statistic, coarsened, signed_root_of
 from tamis._statistics.search.deviance import deviance_residuals, expected_deviance
+from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.peers import Peers
 from tamis._statistics.search.share_words import percent, percents, top_scoring, value_list
 from tamis._statistics.search.spectrum import DENSE, Direction, Spectrum, distance_statistic
@@ -37,12 +39,12 @@ class Shares:
     def __init__(self, counts: Counts, name: Naming | None = None) -> None:
         self.cells, self.categories = counts.cells, counts.categories
         self.name = name or partial(value_list, counts.categories)
-        self.by_source = counts.cells.total(counts.table)
+        self.table, self.by_source = counts.table, counts.cells.total(counts.table)
         table = scale_rows(counts.table, 1 / counts.cells.sizes)
-        is_full = table.shape[1] <= DENSE or table.nnz > table.shape[0] * table.shape[1] / 3
+        size = table.shape[0] * table.shape[1]
+        is_full = table.shape[1] <= DENSE or size <= max(3 * table.nnz, BLOCK_ENTRIES)
         self.frequencies: Any = table.toarray() if is_full else table
-        # A round asks about one trust several times: for its directions, to refit them, and for the evidence.
-        self.latest: tuple[Floats, Spectrum] | None = None
+        self.latest = Latest[Spectrum]()
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
         if comparison := self.compare(trust):
@@ -81,13 +83,12 @@ class Comparison:
 
     @cached_property
     def spectrum(self) -> Spectrum:
-        if self.shares.latest and np.array_equal(self.shares.latest[0], self.trust):
-            return self.shares.latest[1]
+        return self.shares.latest.at(self.trust, self._spectrum)
+
+    def _spectrum(self, trust: Floats) -> Spectrum:
         cloud, squares = self._cloud()
         dimensions = float(self.pooled * (1 - self.pooled) @ self.scale**2)
-        spectrum = Spectrum(cloud, squares, self.peers.noise, dimensions, self.trust, self.cells.search_size)
-        self.shares.latest = self.trust.copy(), spectrum
-        return spectrum
+        return Spectrum(cloud, squares, self.peers.noise, dimensions, trust, self.cells.search_size)
 
     def directions(self, suspects: Floats | None) -> Iterator[Statistic]:
         """The leading weightings of the categories, or the one that best tells the suspects apart."""
@@ -112,10 +113,14 @@ class Comparison:
         merge = membership(groups := self._merged(), groups.max() + 1).T
         if merge.shape[1] < 3:
             return
-        known, blend = np.isfinite(self.peers.noise), self.peers.blend[:, None]
+        known = np.isfinite(self.peers.noise)
         noise, tau2 = np.where(known, self.peers.noise, 1), self.spectrum.tau2
-        own = dense(self.shares.frequencies @ (merge.toarray() if merge.shape[0] <= DENSE else merge))
-        own = self.cells.total(np.multiply(own, blend, out=own))
+        parts = scale_rows(self.shares.table, self.peers.blend / self.cells.sizes)
+        # Entries that land in one place are added up on the way to a dense array.
+        places = groups.astype(parts.indices.dtype)[parts.indices], parts.indptr
+        own = self.cells.total(
+            sparse.csr_array((parts.data, *places), (len(self.cells.sizes), merge.shape[1])).toarray()
+        )
         least = [self.chances(profiles, (strata, None)).min(axis=1) for strata, profiles in self._blocks()]
         chances = np.maximum(dense(self.profiles @ merge), np.concatenate(least)[:, None])
         expected = chances if len(chances) == 1 else np.where(known[:, None], self.strata @ chances, 1)
@@ -252,7 +257,12 @@ def _excess_words(comparison: Comparison, sources: Ints) -> list[Reason]:
     stratum = comparison.strata[sources].argmax(axis=1)[own.row]
     usual = comparison.chances(dense(comparison.profiles[stratum, own.col]), stratum, own.col)
     own.data = (own.data * np.log(own.data / usual) - own.data + usual) * (own.data > usual) + 1e-12
-    most, sentences = own.argmax(axis=1), np.empty(len(sources), dtype=object)
+    # SciPy's own argmax loops over the rows in Python.
+    peaks, most = np.zeros(len(sources)), np.full(len(sources), own.shape[1] - 1)
+    np.maximum.at(peaks, own.row, own.data)
+    at_peak = own.data == peaks[own.row]
+    np.minimum.at(most, own.row[at_peak], own.col[at_peak])
+    sentences = np.empty(len(sources), dtype=object)
     for column in np.unique(most):
         sentences[most == column] = _sentences(comparison, sources[most == column], np.array([column]))
     return sentences.tolist()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from tamis._model.cells import Cells
 from tamis._model.chance import effective_count, noise_edge
 from tamis._model.honest import HEAVY
 from tamis._model.statistic import Describe, Reason, Statistic
+from tamis._statistics.search.whitening import gram
 
 DENSE = 128  # up to this many columns every axis is found; beyond, Lanczos iteration is cheaper
 WIDEST_FORMED = 512  # columns, beyond which the covariance costs more than the passes that it spares
@@ -89,8 +90,7 @@ class Spectrum:
         cloud, weights = self.cloud, self.weights[:, None]
         if not isinstance(cloud, np.ndarray) or cloud.shape[1] > np.clip(len(cloud), DENSE, WIDEST_FORMED):
             return lambda vectors: cloud.T @ (weights * (cloud @ vectors))
-        blocks = (np.sqrt(weights[rows]) * cloud[rows] for rows in row_blocks(*cloud.shape))
-        return partial(np.matmul, sum(block.T @ block for block in blocks))
+        return partial(np.matmul, gram(cloud, self.weights))
 
     def directions(self, suspects: Floats | None) -> Iterator[Direction]:
         """The leading axes, or the direction that best tells the suspects from the trusted."""
@@ -145,16 +145,23 @@ class Spectrum:
             trace -= value
         return len(values), max(trace / (self.dimensions - len(values)), self.sampling)
 
+    @property
+    def _shrink(self) -> Floats:
+        """The part of each spike's variance that the bulk does not share."""
+        return 1 - (self.sampling + self.tau2) / self.values
+
+    @cached_property
+    def _shrunk_squares(self) -> Floats:
+        return self.squares - (self.cloud @ self.axes[:, : self.n_spikes]) ** 2 @ self._shrink
+
     def _contrast(self, shares: Floats) -> Iterator[Direction]:
         """Fisher's discriminant, with each source measured along the direction that the others give."""
-        axes, shrink = self.axes[:, : self.n_spikes], 1 - (self.sampling + self.tau2) / self.values
-        shift = self.cloud.T @ shares
-        vector = shift - axes @ (shrink * (shift @ axes))
+        axes, shift = self.axes[:, : self.n_spikes], self.cloud.T @ shares
+        vector = shift - axes @ (self._shrink * (shift @ axes))
         if length := np.linalg.norm(vector):
-            squares = self.squares - (self.cloud @ axes) ** 2 @ shrink
             # A source's gap is from a centre that it helped to set, which shortens it.
             shortening = np.maximum(1 - 2 * self.weights + self.weights @ self.weights, 1 / 2)
-            own_part = (shares - self.weights) * squares / shortening
+            own_part = (shares - self.weights) * self._shrunk_squares / shortening
             own_part -= self.weights @ own_part
             yield Direction(vector / length, (self.cloud @ vector - own_part) / length, 1)
 

@@ -1,10 +1,21 @@
-"""Coordinates in which a covariance is the identity, whatever the columns' units."""
+"""Covariances, and coordinates in which one is the identity, whatever the columns' units."""
 
 import numpy as np
 
-from tamis._model.arrays import Floats
+from tamis._model.arrays import Floats, row_blocks
 
 RANK_TOLERANCE = 1e-12  # eigenvalues below this share of the largest are rounding, as between equal columns
+
+
+def gram(vectors: Floats, weights: Floats) -> Floats:
+    """The weighted sum of outer products, added up in double precision."""
+    total, rows = np.zeros((vectors.shape[1],) * 2), np.flatnonzero(weights != 0)
+    roots = np.sqrt(weights[rows, None]).astype(vectors.dtype)
+    for part in row_blocks(len(rows), min(vectors.shape[1], 32)):  # BLAS slows down on short, wide blocks
+        block = vectors.take(rows[part], axis=0)
+        block *= roots[part]
+        total += block.T @ block
+    return total
 
 
 def correlation_axes(matrix: Floats, least_variance: float = 0) -> tuple[Floats, Floats]:

@@ -6,8 +6,8 @@ from math import lgamma, log, pi
 import numpy as np
 
 from tamis._model.arrays import Floats, Ints, ratio, row_blocks
-from tamis._statistics.lines.design import Design, gram
-from tamis._statistics.search.whitening import whitener
+from tamis._statistics.lines.design import Design
+from tamis._statistics.search.whitening import gram, whitener
 
 # Degrees of freedom tried for the Student t noise, from no variance to nearly normal.
 TAILS = (2.0, 3.0, 5.0, 10.0, 30.0, 100.0)

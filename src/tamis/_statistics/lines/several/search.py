@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 
 from tamis._model.arrays import Floats
-from tamis._statistics.lines.design import Design, gram
+from tamis._statistics.lines.design import Design
 from tamis._statistics.lines.gradients import OVERDISPERSED, clipped, clipped_line, disagreement, noise_level
 from tamis._statistics.lines.several.likelihood import (
     TRIAL_ROUNDS,
@@ -22,6 +22,7 @@ from tamis._statistics.lines.several.likelihood import (
     with_best_tail,
 )
 from tamis._statistics.lines.several.merging import merged, needless, one_cloud
+from tamis._statistics.search.whitening import gram
 
 # Each pass can double the number of lines.
 MAX_PASSES = 5

@@ -3,9 +3,10 @@
 import numpy as np
 
 from tamis._model.arrays import Floats, Mask
-from tamis._statistics.lines.design import Design, gram, solve
+from tamis._statistics.lines.design import Design, solve
 from tamis._statistics.lines.gradients import CLIP_DEVIATIONS, nearness, noise_level, shared_subspace
 from tamis._statistics.lines.several.likelihood import LineMixture, even_mixture
+from tamis._statistics.search.whitening import gram
 
 # Random starts for each line that there is room for. The spare ones save most of the later splitting.
 STARTS_PER_LINE = 1.25
