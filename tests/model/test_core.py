@@ -18,9 +18,9 @@ from tamis._model.errors import InputError
 from tamis._model.labels import MISSING, as_labels, encode
 from tamis._model.loop import sift
 from tamis._model.rules import Rules
-from tamis._model.statistic import Reason, Statistic, signed_root_of
+from tamis._model.statistic import Reason, Statistic, signed_roots
 from tamis._statistics.categories.subsets import worst_subset
-from tamis._statistics.search.spectrum import top_axes
+from tamis._statistics.search.eigen import top_axes
 from tamis._tables.arrays import checked, table_of
 from tamis._tables.binning import bin_of, tally
 from tamis._tables.roles import Roles
@@ -64,8 +64,8 @@ def test_lanczos_finds_the_spikes():
 
 @pytest.mark.parametrize(("p", "n", "count"), [(0.01, 50, 8), (0.2, 20, 18), (0.001, 2000, 15)])
 def test_signed_root_tails_are_near_the_binomials(p, n, count):
-    signed_root = signed_root_of(np.array([0.0, 1]), np.array([1 - p, p]))
-    z = signed_root(np.array([count / n - p]))[0] / np.sqrt(p * (1 - p) / n)
+    root = signed_roots(np.array([count / n - p]), np.array([0.0, 1]), np.array([1 - p, p]))
+    z = root[0] / np.sqrt(p * (1 - p) / n)
     assert z == pytest.approx(stats.norm.isf(stats.binom.sf(count - 1, n, p)), abs=0.35)
 
 

@@ -101,9 +101,7 @@ class Tails:
         # A mix of skewed columns has a thin but long tail on its short side too.
         gaps = honest.place - honest.centre
         freedom = np.where(honest.skew * gaps < 0, HEAVY, honest.freedom)
-        normal = np.sqrt(
-            (freedom - 0.5) * np.log1p(squares / freedom)
-        )  # Wallace's approximation to Student's
+        normal = np.sqrt((freedom - 0.5) * np.log1p(squares / freedom))  # Wallace's approximation
         outwards = np.where(sample.x < 0, -1, 1) * np.copysign(normal, gaps)
         return cls(likelihood, log_ndtr(-outwards), honest.terms() | {"skew": np.abs(honest.skew)})
 

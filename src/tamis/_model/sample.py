@@ -39,11 +39,7 @@ class Sample:
     def of(cls, statistic: Statistic, weights: Floats, anchors: Mask | None = None) -> Self | None:
         """None if under two sources with weight are known. Only ``anchors`` vote, if there are any."""
         known = np.isfinite(statistic.error) & ~np.isnan(statistic.deviation)
-        x, error, count = (
-            statistic.signed_root(statistic.deviation[known]),
-            statistic.error[known],
-            weights[known],
-        )
+        x, error, count = statistic.deviation[known], statistic.error[known], weights[known]
         if count.sum() < 1.5:
             return None
         votes = count * anchors[known] if anchors is not None and count @ anchors[known] else count

@@ -8,10 +8,6 @@ import numpy as np
 from tamis._model.arrays import Floats, Ints, sums_by
 
 
-def _unchanged(deviation: Floats) -> Floats:
-    return deviation
-
-
 @dataclass(slots=True)  # a frozen one takes three times as long to make, and there may be very many
 class Reason:
     """Why a source stands out, in clauses with numbers."""
@@ -34,7 +30,7 @@ class Statistic:
     """Where each source lies along one direction. Every source is measured, whatever its trust."""
 
     label: str  # what is measured, as a noun phrase: "the share of rows that are 5"
-    deviation: Floats  # signed, and about 0 for the trusted sources
+    deviation: Floats  # signed, about 0 for the trusted sources, and with sampling noise that is near normal
     error: Floats  # its positive standard error from sampling alone; infinite where there is no evidence
     describe: Describe
 
@@ -55,9 +51,6 @@ class Statistic:
     # group that it marks is then bad only if its estimate differs too.
     is_mark: bool = False
 
-    # Maps a deviation to the scale on which its sampling noise is normal. See `signed_root_of`.
-    signed_root: Callable[[Floats], Floats] = _unchanged
-
     @property
     def searched(self) -> float:
         """The dimensions that it was picked from, for any reason."""
@@ -75,17 +68,17 @@ class Statistic:
 Finder = Callable[[Floats, Floats | None], Iterable[Statistic]]
 
 
-def signed_root_of(scores: Floats, chances: Floats) -> Callable[[Floats], Floats]:
-    """For deviations that are means of per-row ``scores``, which honest rows take with these ``chances``.
+def signed_roots(deviation: Floats, scores: Floats, chances: Floats) -> Floats:
+    """Of deviations that are means of per-row ``scores``, which honest rows take with these ``chances``.
 
-    The map is the signed root of Cramér's rate function. It makes tail probabilities right for rare
+    This is the signed root of Cramér's rate function. It makes tail probabilities right for rare
     events and small sources, where a normal approximation is off by orders of magnitude.
     """
     chances = chances / chances.sum()
     scores = scores - chances @ scores
     scale = np.sqrt(chances @ scores**2)
     if not scale > 0:
-        return _unchanged
+        return deviation
     scores, chances = coarsened(scores / scale, chances, 32)
     steps = np.geomspace(0.02 / np.abs(scores).max(), 50, 96)
     tilts = np.concatenate([-steps[::-1], steps])
@@ -95,7 +88,7 @@ def signed_root_of(scores: Floats, chances: Floats) -> Callable[[Floats], Floats
     cumulant, means = peak + np.log(tilted.sum(axis=1)), tilted @ scores / tilted.sum(axis=1)
     roots = np.sign(tilts) * np.sqrt(2 * np.maximum(tilts * means - cumulant, 0))
     means, shift = scale * np.maximum.accumulate(means), scale * (roots - means)
-    return lambda deviation: deviation + np.interp(deviation, means, shift)
+    return deviation + np.interp(deviation, means, shift)
 
 
 def coarsened(scores: Floats, chances: Floats, steps: int) -> tuple[Floats, Floats]:

@@ -19,8 +19,8 @@ from tamis._model.statistic import Finder, Statistic
 from tamis._statistics.categories.subsets import worst_subset
 from tamis._statistics.inference.share_fit import ShareFit
 from tamis._statistics.intervals.finder import interval_finder, sharpest
+from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.shares import Comparison, Shares
-from tamis._statistics.search.spectrum import DENSE
 from tamis._tables.table import Counts, Table
 
 Ordered = bool | Literal["auto"]

@@ -9,9 +9,9 @@ from scipy import sparse
 
 from tamis._model.arrays import Floats, Ints, median, mostly_trusted, ratio
 from tamis._model.chance import TRACY_WIDOM_99
-from tamis._model.statistic import Reason, Statistic, signed_root_of
+from tamis._model.statistic import Reason, Statistic, signed_roots
+from tamis._statistics.search.eigen import eigenpairs
 from tamis._statistics.search.share_words import percent
-from tamis._statistics.search.spectrum import eigenpairs
 
 MEAN_SHIFTS = 4  # steps from the most anomalous node to the centre of its group; two or three settle it
 BAND = 2**17  # a megabyte of a vector, which stays in the cache while links point all over it
@@ -118,9 +118,9 @@ class Subgraph:
         """The share of the trusted nodes that each links to. Bad nodes cannot move an honest node's."""
         gap = self.gap
         sign = -1.0 if towards is not None and towards @ gap < 0 else 1.0
-        signed_root = signed_root_of(np.array([0, sign]), np.array([1 - self.chance, self.chance]))
+        deviation = signed_roots(sign * gap, np.array([0, sign]), np.array([1 - self.chance, self.chance]))
         label = "the share of the trusted nodes that a node links to"
-        return Statistic(label, sign * gap, self._error, self.describe, signed_root=signed_root)
+        return Statistic(label, deviation, self._error, self.describe)
 
     def odds_statistic(self) -> Statistic:
         """The same share for a real network, whose honest degrees vary by factors. Few links are no fault.

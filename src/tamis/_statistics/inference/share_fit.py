@@ -8,7 +8,7 @@ import numpy as np
 from tamis._model.arrays import Floats, ratio, scale_rows
 from tamis._model.audit import Audit
 from tamis._statistics.inference.fit import Fit
-from tamis._statistics.search.spectrum import top_axes
+from tamis._statistics.search.eigen import top_axes
 from tamis._tables.table import Counts
 
 

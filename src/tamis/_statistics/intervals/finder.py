@@ -11,9 +11,9 @@ from tamis._model.arrays import Floats, Ints, ratio, sums_by
 from tamis._model.cells import membership
 from tamis._model.statistic import Statistic
 from tamis._statistics.intervals.levels import Curve, Levels, level_scores
+from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.shares import Comparison, Shares
-from tamis._statistics.search.spectrum import DENSE
 from tamis._tables.table import Counts
 
 # Runs of equal mass. An interval of up to a quarter of the rows is within a factor of two of one of them.
@@ -142,7 +142,7 @@ def sharpest(statistics: Iterable[Statistic], trust: Floats, suspects: Floats) -
     """The one statistic, if any, along which the suspects lie farthest beyond the trusted sources' spread."""
 
     def separation(statistic: Statistic) -> float:
-        z = statistic.signed_root(statistic.deviation) / statistic.error
+        z = statistic.deviation / statistic.error
         return float(ratio(suspects @ z, np.sqrt(max(trust @ z**2, trust.sum()))))
 
     return sorted(statistics, key=separation, reverse=True)[:1]
@@ -189,7 +189,7 @@ def spell(edges: Floats, place: int) -> str:
 def _between(counts: Counts) -> RangeNaming:
     def name(start: int, stop: int) -> str:
         first, last = counts.categories[[start, stop - 1]].tolist()
-        first, last = (f"{end:.15g}" if isinstance(end, float) else str(end) for end in (first, last))
+        first, last = (f"{end:z.15g}" if isinstance(end, float) else str(end) for end in (first, last))
         return first if stop - start == 1 else f"from {first} to {last}"
 
     return name

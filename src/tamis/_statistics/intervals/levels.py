@@ -15,10 +15,10 @@ from scipy.special import ndtri
 
 from tamis._model.arrays import QUARTILE, Floats, Ints, Mask, dense, median, ratio
 from tamis._model.statistic import Reason, Statistic
+from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.share_words import percents
 from tamis._statistics.search.shares import Comparison, Shares
-from tamis._statistics.search.spectrum import DENSE
 
 END = 1e-3  # the share of the rows beyond what counts as each end of the values
 STEPS = 6  # score steps per standard deviation; rounding to them adds a fifth of a percent of variance
@@ -78,8 +78,7 @@ class Levels:
         if not (comparison := self.scored.compare(trust)):
             return None
         statistic = comparison.along(self.scores)
-        # Honest levels are about normal on this scale, so only the skew of sampling has to be taken out.
-        level = statistic.signed_root(statistic.deviation)
+        level = statistic.deviation
         return Statistic(
             "the level of the values",
             level,

@@ -61,7 +61,7 @@ class Faults:
             f"the {'highest' if side > 0 else 'lowest'} value",
             np.where(n_rows > 0, REACH_VARIES, np.inf),
         )
-        # On the scale of a cube root, like every other size: a logarithm would bring any code within a long tail.
+        # A cube root, as for other sizes: a logarithm would bring any code within reach of a long tail.
         deviation = 3 * np.expm1(self.voids[side][farthest] / 3)
         return Statistic(label, deviation, error, describe, rough=True, one_sided=True)
 

@@ -102,7 +102,7 @@ class _Spline:
         sizes[holders < last - order] = np.inf
         jumps = np.zeros((len(self.rows), len(knots)))
         jumps[holders, columns] = (-1) ** (distances < 0).sum(axis=2) * np.exp(sizes.min(axis=0) - sizes)
-        noise = solve_triangular(self.root, jumps, lower=True, check_finite=False)
+        noise = np.linalg.solve(self.root, jumps)  # SciPy's would wake a second pool of threads
         return (self.rows @ jumps) ** 2 / (noise**2).sum(axis=0)
 
 

@@ -10,17 +10,19 @@ SIZE_STEPS = 4  # per doubling, in the table of expected deviances
 
 
 def deviance_residuals(own: Floats, expected: Floats, noise: Floats, tau2: float) -> Floats:
-    """Signed roots of the Dirichlet-multinomial deviance, scaled to a variance of ``noise + tau2``."""
+    """Signed roots of the Dirichlet-multinomial deviance, scaled to a variance of ``noise + tau2``.
+
+    They are written over ``own``, which may be very large.
+    """
     parts = np.clip(tau2 / (noise + tau2), 1e-6, 1 - 1e-6)[:, None]  # of the gap that is the source's own
-    residuals = np.empty_like(own)
     for rows in row_blocks(*own.shape):
         seen, part, usual = own[rows], parts[rows], expected if len(expected) == 1 else expected[rows]
         gap = seen - usual
         shrunk = np.log(usual + part * gap)
         deviance = (np.log(seen + 1e-300) - shrunk) * seen * (2 / (1 - part))
         deviance += (np.log(usual) - shrunk) * usual * (2 / part)
-        np.copysign(np.sqrt(np.maximum(deviance, 0)), gap, out=residuals[rows])
-    return residuals
+        np.copysign(np.sqrt(np.maximum(deviance, 0)), gap, out=seen)
+    return own
 
 
 def expected_deviance(chances: Floats, strata: Floats | sparse.csr_array, rows: Floats) -> Floats:

@@ -12,7 +12,7 @@ MOST_NAMED = 4
 def value_list(categories: Labels, columns: Ints) -> str:
     """Completes "82% of rows are ..."."""
     chosen = categories[np.sort(columns[:MOST_NAMED])].tolist()
-    names = [f"{value:.15g}" if isinstance(value, float) else str(value) for value in chosen]
+    names = [f"{value:z.15g}" if isinstance(value, float) else str(value) for value in chosen]
     if len(columns) > MOST_NAMED:
         return f"among {len(columns):,} values ({', '.join(names)}, ...)"
     return either(names)

@@ -1,7 +1,7 @@
 """Statistics for sources that are summarised by counts: of categories, of bins, or of bins and labels."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,13 @@ from tamis._model.arrays import (
 )
 from tamis._model.cells import membership
 from tamis._model.prior import HOLE
-from tamis._model.statistic import Describe, Reason, Statistic, coarsened, signed_root_of
+from tamis._model.statistic import Describe, Reason, Statistic, coarsened, signed_roots
 from tamis._statistics.search.deviance import deviance_residuals, expected_deviance
+from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.peers import Peers
 from tamis._statistics.search.share_words import percent, percents, top_scoring, value_list
-from tamis._statistics.search.spectrum import DENSE, Direction, Spectrum, distance_statistic
+from tamis._statistics.search.spectrum import Direction, Spectrum, distance_statistic
 from tamis._tables.table import Counts
 
 BOUNDED = 0.25  # an intraclass correlation from which the ends of the range begin to tell
@@ -147,7 +148,7 @@ class Comparison:
         usual = (weights @ own + 0.5) / (weights.sum() + 1)
         noise, tau2 = self.peers.noise, self.spectrum.tau2
         finite = np.minimum(noise, 1e6)
-        deviation = deviance_residuals(own[:, None], np.array([[usual]]), finite, tau2).ravel()
+        deviation = deviance_residuals(own[:, None].copy(), np.array([[usual]]), finite, tau2).ravel()
 
         def describe(sources: Ints) -> list[Reason]:
             return [
@@ -218,20 +219,18 @@ class Comparison:
         error = np.sqrt(self.peers.noise * np.where(variance > 0, variance, np.inf))
         if direction.dimensions:
             error = np.hypot(error, self._bend(direction.vector))
-        signed_root = signed_root_of(*outcomes[0])
         label, describe = _direction_words(self, scores, direction.deviation)
         # Shares are bounded, so sources that differ much on the scale of one row cannot be normal.
         between = self.spectrum.tau2_along(direction.vector) if direction.regularity else 0
         normality = 1 / (1 + (between / BOUNDED) ** 2)
         return Statistic(
             label,
-            direction.deviation,
+            signed_roots(direction.deviation, *outcomes[0]),
             error,
             describe,
             direction.dimensions,
             regularity=normality * direction.regularity,
             tau2=normality * direction.tau2,
-            signed_root=signed_root,
         )
 
 
@@ -277,7 +276,9 @@ def _sentences(comparison: Comparison, sources: Ints, columns: Ints) -> list[Rea
     tau2 = comparison.spectrum.tau2_along(ratio(vector, np.linalg.norm(vector)))
     spread = np.sqrt(np.maximum(usual * (1 - usual), 0) * (1 / cells.capped[sources] + tau2))
     name, others = comparison.shares.name(columns), "others" if cells.strata is None else "its peers"
-    return [
-        Reason(f"{share} of {n:,.0f} rows are {name}", f"{others} give {mean} ± {sd}")
-        for n, share, mean, sd in zip(n_rows.tolist(), *map(percents, (own, usual, spread)), strict=True)
-    ]
+
+    @cache  # once rounded, the figures of many sources repeat
+    def sentence(n: float, share: str, mean: str, sd: str) -> Reason:
+        return Reason(f"{share} of {n:,.0f} rows are {name}", f"{others} give {mean} ± {sd}")
+
+    return list(map(sentence, n_rows.tolist(), *map(percents, (own, usual, spread))))

@@ -12,12 +12,10 @@ from tamis._model.cells import Cells
 from tamis._model.chance import effective_count, noise_edge
 from tamis._model.honest import HEAVY
 from tamis._model.statistic import Describe, Reason, Statistic
+from tamis._statistics.search.eigen import DENSE, top_axes
 from tamis._statistics.search.whitening import gram
 
-DENSE = 128  # up to this many columns every axis is found; beyond, Lanczos iteration is cheaper
 WIDEST_FORMED = 512  # columns, beyond which the covariance costs more than the passes that it spares
-LANCZOS_STEPS = 32
-CONVERGED = LANCZOS_STEPS // 3  # Ritz pairs at each end of the spectrum that are accurate by then
 BLURRED = 4  # times the sampling variance; above it, directions of equal variance may hold separate cohorts
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
 NARROW = 500  # dimensions, from which on honest sources' radii are much alike
@@ -198,46 +196,3 @@ def distance_statistic(
     deviation = np.cbrt(ratio(distances, freedom)) - 1 + variance
     error = np.where(freedom > 0, np.sqrt(variance), np.inf)
     return Statistic("the overall distance from the other sources", deviation, error, explain, rough=True)
-
-
-def top_axes(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
-    """Leading eigenvalues and eigenvectors of a symmetric matrix, given its product with columns."""
-    values, axes = eigenpairs(times, size)
-    if size > DENSE:
-        values, axes = values[:CONVERGED], axes[:, :CONVERGED]
-    # A fixed, irregular probe settles each sign, even where two loadings are equal and opposite.
-    return values, axes * np.where(np.sqrt(np.arange(size) + 2) @ axes < 0, -1, 1)
-
-
-def eigenpairs(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
-    """Eigenvalues, largest first, and their axes. Of a large matrix, only the few at either end."""
-    if size <= DENSE:
-        values, axes = np.linalg.eigh(times(np.eye(size)))
-        return values[::-1], axes[:, ::-1]
-    basis, projected = _lanczos(times, size)
-    values, vectors = np.linalg.eigh(projected)
-    order = np.arange(len(values))[::-1]
-    ends = order[np.minimum(order, order[::-1]) < CONVERGED]
-    return values[ends], basis @ vectors[:, ends]
-
-
-def _lanczos(times: Callable[[Floats], Floats], size: int) -> tuple[Floats, Floats]:
-    """Orthonormal columns, and the lower triangle of the matrix within their span.
-
-    A fixed number of steps from a fixed start: the spikes converge, and the cost stays linear.
-    """
-    basis = np.zeros((LANCZOS_STEPS, size))
-    projected = np.zeros((LANCZOS_STEPS, LANCZOS_STEPS))
-    vector = np.random.default_rng(0).normal(size=size)
-    for step in range(LANCZOS_STEPS):
-        basis[step] = vector / np.linalg.norm(vector)
-        vector = times(basis[step][:, None])[:, 0]
-        before = np.linalg.norm(vector)
-        # In exact arithmetic the last two columns are enough. A pass over all then takes out the rounding.
-        for earlier in (slice(max(step - 1, 0), step + 1), slice(step + 1)):
-            overlaps = basis[earlier] @ vector
-            projected[step, earlier] += overlaps
-            vector = vector - overlaps @ basis[earlier]
-        if np.linalg.norm(vector) <= 1e-9 * before:
-            break
-    return basis[: step + 1].T, projected[: step + 1, : step + 1]

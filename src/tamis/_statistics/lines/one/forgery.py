@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, eigsh
 
 from tamis._model.arrays import Floats, Mask, median, quantiles, ratio
 from tamis._model.statistic import Statistic
 from tamis._statistics.lines.noise import cube_roots, spread_statistic
 from tamis._statistics.lines.one.consensus import Consensus
 from tamis._statistics.lines.one.wording import Wording
+from tamis._statistics.search.eigen import lanczos
 
 # A bloc's direction stands well clear of the others, so rough searches find it.
 CONCENTRATIONS = 2
-ROUGHLY = 0.05
+LANCZOS_STEPS = 8
 # Under this many rows, chance makes a source's input moments about as uneven as a bloc's.
 FEW_ROWS = 5
 
@@ -50,17 +50,14 @@ def _spreads(consensus: Consensus, direction: Floats) -> Floats:
 def _most_uneven(consensus: Consensus) -> Floats:
     """The direction in which the sources' input moments have the largest mean square."""
     design, width = consensus.design, consensus.design.width
-    if width == 1:
-        return np.ones(1)
     search_size = consensus.trust * np.minimum(design.sizes, consensus.typical)
     weights = ratio(search_size, design.sizes**2)[design.source] * design.repeats
 
     def times(direction: Floats) -> Floats:
-        moments = design.gradients(design.fitted(direction.ravel()))
+        moments = design.gradients(design.fitted(direction))
         return (weights * design.own_fitted(moments)) @ design.inputs
 
-    operator = LinearOperator((width, width), times, dtype=float)
-    return eigsh(operator, 1, v0=np.ones(width), ncv=min(width, 8), tol=ROUGHLY)[1][:, 0]
+    return lanczos(times, width, min(width, LANCZOS_STEPS))[1][:, -1]
 
 
 def _most_overruled(consensus: Consensus) -> Floats:
