@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, Mask, median, ratio, with_entries
+from tamis._model.arrays import Floats, Ints, median, quantiles, ratio, with_entries
+from tamis._model.sample import STRAIGHT
 from tamis._model.statistic import Reason, Statistic
 from tamis._statistics.intervals.finder import between_edges, column_mass, middles
 from tamis._statistics.search.peers import Peers
@@ -14,6 +15,7 @@ from tamis._tables.table import Counts
 # Differences that are of no interest, which stand in for standard errors: in the log of the distance of a
 # source's farthest row, and in the share of its commonest value.
 REACH_VARIES, REPEATS_VARY = 0.4, 0.1
+TAIL = np.array([0.1, 0.01])  # shares of the rows, between which the tail's length is measured
 
 
 def beyond_fence(counts: Counts) -> Floats:
@@ -32,7 +34,7 @@ class Faults:
         positions, mass = middles(edges), column_mass(counts, self.cells.search_size * trust)
         gaps = positions / 2 - median(positions, mass) / 2
         distances = np.arcsinh(gaps / (median(np.abs(gaps), mass * (gaps != 0)) or 1))
-        self.voids = {side: _voids(side * distances[::side], mass[::side] > 0)[::side] for side in (1, -1)}
+        self.voids = {side: _voids(side * distances[::side], mass[::side])[::side] for side in (1, -1)}
         self.table = self.cells.total(counts.table)
         self.table.sort_indices()
 
@@ -59,11 +61,9 @@ class Faults:
 
         label, error = (
             f"the {'highest' if side > 0 else 'lowest'} value",
-            np.where(n_rows > 0, REACH_VARIES, np.inf),
+            np.where(n_rows > 0, 1, np.inf),
         )
-        # A cube root, as for other sizes: a logarithm would bring any code within reach of a long tail.
-        deviation = 3 * np.expm1(self.voids[side][farthest] / 3)
-        return Statistic(label, deviation, error, describe, rough=True, one_sided=True)
+        return Statistic(label, self.voids[side][farthest], error, describe, rough=True, one_sided=True)
 
     def stuck(self, trust: Floats) -> Iterator[Statistic]:
         """Repeating values more than peers do. Repeating them less is no fault."""
@@ -94,10 +94,14 @@ class Faults:
         ]
 
 
-def _voids(distances: Floats, occupied: Mask) -> Floats:
-    """For each of these rising distances, the widest stretch above 0 and below it that is unoccupied."""
+def _voids(distances: Floats, mass: Floats) -> Floats:
+    """For each of these rising log distances, the widest unoccupied stretch below it, in standard errors.
+
+    A long honest tail leaves voids too. They are exponential, with the mean that Hill's estimator gives.
+    """
     distances = np.maximum(distances, 0)
-    last = np.maximum.accumulate(np.r_[0, (distances * occupied)[:-1]])
-    return np.maximum.accumulate(distances - np.maximum(last, 1)).clip(
-        0
-    )  # one typical gap from the centre is no void
+    last = np.maximum.accumulate(np.r_[0, (distances * (mass > 0))[:-1]])
+    voids = np.maximum.accumulate(distances - np.maximum(last, 1)).clip(0)  # one typical gap is no void
+    length = np.ptp(quantiles(distances - voids, mass, 1 - TAIL)) / np.ptp(np.log(TAIL))
+    # Far out the logarithm is undone, or any code would be within reach of the model's own long tails.
+    return STRAIGHT * np.sinh(np.minimum(voids / max(REACH_VARIES, 1.25 * length) / STRAIGHT, STRAIGHT))
