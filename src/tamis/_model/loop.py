@@ -54,6 +54,8 @@ def _to_majority(judge: Judge, cells: Cells, start: Outcome) -> Outcome | None:
     if outcome.bounded or (outcome.groups and leaders.sum() < outcome.least):
         return None
     if outcome.trust.sum() < start.least:
+        if 2 * max(group.sum() for _, group in outcome.groups) < start.least:
+            return None
         outcome = _filter(judge, cells, Outcome(start.doubt, start.trusted, start.least))
     # Reaching a half makes a split, which says more than that the bound was met.
     return replace(outcome, least=start.least, bounded=False)

@@ -11,6 +11,7 @@ from tamis._model.arrays import Floats, Ints, ratio, sums_by
 from tamis._model.cells import membership
 from tamis._model.statistic import Statistic
 from tamis._statistics.intervals.levels import Curve, Levels, level_scores
+from tamis._statistics.intervals.spreads import spread_statistics
 from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.shares import Comparison, Shares
@@ -86,8 +87,11 @@ class Intervals:
     curves: Latest[Curve] = field(default_factory=Latest, init=False)
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
-        statistics = chain(self.levels(trust, suspects), self._at_every_scale(trust, suspects))
-        yield from statistics if suspects is None else sharpest(statistics, trust, suspects)
+        levels, shares = self.levels(trust, suspects), self._at_every_scale(trust, suspects)
+        if suspects is None:
+            yield from chain(levels, spread_statistics(self.levels, trust), shares)
+        else:
+            yield from sharpest(chain(levels, shares), trust, suspects)
 
     def curve(self, trust: Floats, suspects: Floats | None = None) -> Curve:
         """The allowance for honest levels that any other test on these columns' shares should make."""

@@ -25,10 +25,7 @@ STEPS = 6  # score steps per standard deviation; rounding to them adds a fifth o
 # Sources that each repeat one value are no better than single rows, whose modes are the density's own.
 # With this floor, sources of a few rows form clusters only across a gap of most of the values' range.
 LEAST_WITHIN = 1 / 3
-# Levels of variance t² curve a source that is 3.5 deviations out by 3.5² t² / √2. A spread of this many t²
-# keeps that source within 3.5 deviations.
-CURVATURE = 3.5 / 2**0.5
-SLIGHT = 1.25  # a widening of the variance that the test of overall distance, being rough, absorbs
+SLIGHT = 0.02  # of the sampling variance: a curve that the test of overall distance, being rough, absorbs
 
 
 def level_scores(positions: Floats, mass: Floats) -> Ints:
@@ -135,8 +132,10 @@ class Curve:
         if not weights.any():
             return cls()
         variance = max(_divergence(coarse, weights), _level_variance(level, weights) if level else 0, 0)
-        widening = 1 + (CURVATURE * variance) ** 2 / noise
-        return cls(np.sqrt(widening), median(widening, weights) < SLIGHT)
+        curved = (
+            variance**2 / 2 / noise
+        )  # normal levels of variance t² add t⁴/2 across their line
+        return cls(np.sqrt(1 + curved), median(curved, weights) < SLIGHT)
 
     def allow_for(self, statistic: Statistic) -> Statistic:
         """The statistic with wider errors. On a curve, a calm majority is no evidence of a bloc beside it."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from tamis._model.arrays import Floats, Mask, median, quantiles, ratio
 from tamis._model.statistic import Statistic
-from tamis._statistics.lines.noise import cube_roots, spread_statistic
 from tamis._statistics.lines.one.consensus import Consensus
 from tamis._statistics.lines.one.wording import Wording
 from tamis._statistics.search.eigen import lanczos
+from tamis._statistics.search.spread import cube_roots, spread_statistic
 
 # A bloc's direction stands well clear of the others, so rough searches find it.
 CONCENTRATIONS = 2

@@ -7,11 +7,11 @@ import numpy as np
 
 from tamis._model.arrays import Floats, Mask, ratio
 from tamis._model.statistic import Statistic
-from tamis._statistics.lines.noise import spread_statistic
 from tamis._statistics.lines.one.consensus import Consensus
 from tamis._statistics.lines.one.forgery import remote_inputs, too_little_noise
 from tamis._statistics.lines.one.wording import Wording
 from tamis._statistics.search.spectrum import distance_statistic
+from tamis._statistics.search.spread import spread_statistic
 
 
 def line_statistics(

@@ -10,8 +10,9 @@ import numpy as np
 from tamis._model.arrays import Floats, Ints, Mask, quantiles, sums_by
 from tamis._model.cells import Cells
 from tamis._model.statistic import Reason, Statistic
-from tamis._statistics.lines.noise import Noise, spread_statistic
+from tamis._statistics.lines.noise import Noise
 from tamis._statistics.lines.strata import PRIOR_ROWS
+from tamis._statistics.search.spread import spread_statistic
 
 LEAST_MISFIT = 1e-16  # residuals under 1e-8 of a line's noise are rounding
 
