@@ -19,7 +19,6 @@ from tamis._model.arrays import (
     with_entries,
 )
 from tamis._model.cells import membership
-from tamis._model.prior import HOLE
 from tamis._model.statistic import Describe, Reason, Statistic, coarsened, signed_roots
 from tamis._statistics.search.deviance import deviance_residuals, expected_deviance
 from tamis._statistics.search.eigen import DENSE
@@ -30,6 +29,7 @@ from tamis._statistics.search.spectrum import Direction, Spectrum, distance_stat
 from tamis._tables.table import Counts
 
 BOUNDED = 0.25  # an intraclass correlation from which the ends of the range begin to tell
+HABITS_END = 2.5  # honest deviations; a source that lies farther along the curve is excused no more
 
 Naming = Callable[[Ints], str]  # completes "82% of rows are ...", for some columns of the table
 
@@ -204,7 +204,7 @@ class Comparison:
             return 0
         axis, between = spectrum.axes[:, 0], spectrum.values[0] - spectrum.sampling
         curvature = (vector - (vector @ axis) * axis) @ (axis**2 * self.scale) / 2
-        return curvature * np.clip((spectrum.cloud @ axis) ** 2 - spectrum.noise, 0, HOLE**2 * between)
+        return curvature * np.clip((spectrum.cloud @ axis) ** 2 - spectrum.noise, 0, HABITS_END**2 * between)
 
     def _statistic(self, direction: Direction) -> Statistic:
         scores = direction.vector * self.scale
