@@ -14,7 +14,6 @@ MISSES = {
     ],
     "Honest sources in long tails are flagged too often, or lose trust": [
         "test_honest_sources_are_flagged_in_no_more_fits_than_alpha[log-normal]",
-        "test_heavy_tails_are_no_error_code",
         "test_real_tables_keep_their_mean[breast_cancer]",
     ],
 }
