@@ -23,7 +23,8 @@ def account(outcome: Outcome, find: Finder, cells: Cells, rules: Rules) -> Audit
     rival = outcome.rival[1] > 0.5 if outcome.rival else np.zeros_like(compared)
     # While both sides keep their trust, they are not identical sources, whatever the user said.
     identical = rules.identical and not outcome.trust @ rival > 0.5
-    evidence = Evidence(find, outcome.doubt, blocs, outcome.statistics, identical)
+    decisive = [statistic for statistic, _ in outcome.groups if statistic.searched == 1]
+    evidence = Evidence(find, outcome.doubt, blocs, outcome.statistics, identical, decisive)
     flagged = evidence.flags(compared, rules.alpha) & ~rival & (compared.sum() >= FEWEST_SOURCES)
     divided = _without_a_majority(flagged, outcome.trust, cells)
     flagged &= ~divided

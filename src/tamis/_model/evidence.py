@@ -26,12 +26,16 @@ class Evidence:
         blocs: Iterable[Floats],
         remaining: Sequence[Statistic],
         identical: bool,
+        decisive: Sequence[Statistic] = (),
     ) -> None:
         trust = rounded(doubt)
         self.remaining = remaining or list(find(trust, None))
         towards = [replace(statistic, one_sided=True) for bloc in blocs for statistic in find(trust, bloc)]
+        # Of many columns, one that made a cut no longer stands out, and so is not among those that remain.
+        labels = {statistic.label for statistic in self.remaining}
+        earlier = {statistic.label: statistic for statistic in decisive if statistic.label not in labels}
         # A mark is no fault in itself, so it accuses nobody.
-        statistics = [statistic for statistic in [*towards, *self.remaining] if not statistic.is_mark]
+        statistics = [f for f in [*earlier.values(), *towards, *self.remaining] if not f.is_mark]
         self.tests = [(f, test) for f in statistics if (test := Prediction.of(f, doubt, identical))]
         self.known = np.any(
             [np.zeros(len(trust)), *(~np.isnan(test.spread) for _, test in self.tests)], axis=0

@@ -59,7 +59,7 @@ class Statistic:
     @property
     def is_searched(self) -> bool:
         """Whether a group that it sets apart has a direction of its own to be tested along."""
-        return self.searched > 1 or self.rough
+        return self.searched > 1 or self.among > 1 or self.rough
 
 
 # `find(trust, None)` yields, lazily and most suspect first, the directions in which the sources disagree
