@@ -81,9 +81,12 @@ def _narrowed(values: Floats, weights: Floats, first: float, last: float) -> tup
         return values, weights
     low, high = quantiles(values[::step], weights[::step], [first - margin, last + margin])
     under, over = values < low, ~(values <= high)
-    tails, inside = [weights @ under, weights @ over], np.flatnonzero(~(under | over))
+    tails = [weights @ under, weights @ over]
     if not (tails[0] < (first - 1e-3) * whole and tails[1] < (1 - last - 1e-3) * whole):
         return values, weights
+    if low == high:  # as when all sources are of one size
+        return np.array([low]), np.ones(1)
+    inside = np.flatnonzero(~(under | over))
     return np.append(values[inside], [low, high]), np.append(weights[inside], tails)
 
 
