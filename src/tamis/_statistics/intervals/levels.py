@@ -132,9 +132,7 @@ class Curve:
         if not weights.any():
             return cls()
         variance = max(_divergence(coarse, weights), _level_variance(level, weights) if level else 0, 0)
-        curved = (
-            variance**2 / 2 / noise
-        )  # normal levels of variance t² add t⁴/2 across their line
+        curved = variance**2 / 2 / noise  # normal levels of variance t² add t⁴/2 across their line
         return cls(np.sqrt(1 + curved), median(curved, weights) < SLIGHT)
 
     def allow_for(self, statistic: Statistic) -> Statistic:

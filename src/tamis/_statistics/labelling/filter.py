@@ -1,10 +1,13 @@
 """Filters sources on their labels, against a reference model cleared of those that stand apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tamis._model.account import screen
 from tamis._model.arrays import Floats, Ints, Labels
@@ -23,6 +26,15 @@ from tamis._tables.table import Rows
 # it; where they have none, the reference follows it, so nobody is judged by an extrapolation.
 FAINT = 0.02
 MATERIAL = 0.01  # a smaller change of weight moves chances by less than the reference's own error
+
+_thread_pools = cache(ThreadpoolController)  # finding them takes a search of the loaded libraries
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """Idle BLAS threads spin, and would take the cores from those of the trees."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,7 @@ class LabelFilter:
     classes: Labels
 
     @classmethod
+    @_one_blas_thread()
     def fit(
         cls,
         X: Any,
