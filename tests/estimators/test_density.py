@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import duckdb
 import numpy as np
@@ -163,7 +164,29 @@ def test_heavy_tails_are_no_error_code():
         rng = np.random.default_rng(seed)
         values = rng.standard_cauchy(len(SOURCES)) * rng.lognormal(0, 0.3, 40)[SOURCES]
         alarms += Density().fit(Rows.of_numbers(values[:, None], SOURCES), None).audit.flagged.any()
-    assert alarms <= 3
+    assert alarms <= 1
+
+
+def test_two_sources_with_one_error_code_do_not_shield_each_other():
+    for rng in map(np.random.default_rng, range(5)):
+        values = NORMAL + rng.normal(0, 0.5, 40)[SOURCES]
+        values[(SOURCES < 2) & (rng.random(len(values)) < 0.2)] = -999
+        assert flagged(fit(values).audit_) == [0, 1]
+
+
+@pytest.mark.parametrize(("factor", "words"), [(2.5, r"about 2\.\d times"), (0.2, r"about 0\.\d+ times")])
+def test_a_wrong_spread_shows_where_honest_levels_differ(factor, words):
+    levels = np.random.default_rng(1).normal(0, 0.5, 40)[SOURCES]
+    audit = fit(levels + NORMAL * np.where(SOURCES < 5, factor, 1)).audit_
+    assert flagged(audit) == list(range(5))
+    assert audit.trust[5:].min() == 1
+    assert all(re.search(words, reason) for reason in audit.reason[:5])
+
+
+def test_a_spread_is_compared_within_strata():
+    strata = SOURCES < 10
+    values = np.random.default_rng(1).normal(0, 0.3, 40)[SOURCES] + NORMAL * np.where(strata, 3, 1)
+    assert RobustDensity().fit(values, sources=SOURCES, strata=strata).audit_.trust.min() == 1
 
 
 def test_a_giant_neither_places_the_bins_nor_owns_the_estimate():

@@ -308,3 +308,13 @@ def test_newcomers_do_not_make_a_panel_of_a_lone_source():
     X, days = np.random.default_rng(0).normal(size=(10, 1)), np.tile(np.arange(5), 2)
     model = RobustMean(exclude=[0]).fit(X, sources=np.repeat([0, 1], 5), strata=days)
     assert model.screen(X[:5], sources=[2] * 5, strata=days[:5]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("n_bad", [1, 20])
+def test_a_fault_in_one_of_many_columns_is_flagged(n_bad):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(100), 20)
+    X = rng.normal(size=(len(sources), 100))
+    X[sources < n_bad, 7] += 2
+    audit = RobustMean().fit(X, sources=sources).audit_
+    assert flagged(audit) == set(range(n_bad))
+    assert audit.reason[0].startswith("column 7 averages")

@@ -152,3 +152,46 @@ def test_identical_sources_of_many_columns_keep_their_trust(law):
     ]
     assert np.mean([audit.trust for audit in audits]) > 0.99
     assert sum(audit.flagged.any() for audit in audits) <= 1
+
+
+def test_small_cohorts_that_outnumber_a_large_one_are_kept():
+    fleets = np.repeat(np.arange(5), [490, 130, 130, 130, 120])
+    laws = 0.16 + 0.2 * np.eye(5)[fleets]
+    audit = RobustDistribution().fit_counts(np.random.default_rng(0).multinomial(400, laws)).audit_
+    assert audit.verdict == "inconclusive"
+    assert audit.trust.min() == 1
+
+
+def ratings(seed, leniency):
+    """Each rater's counts on a scale of six, from thirty items."""
+    noise = np.random.default_rng(seed).normal(size=(len(leniency), 30))
+    return np.eye(6)[np.rint(noise + leniency[:, None]).clip(-2, 3).astype(int) + 2].sum(axis=1)
+
+
+def test_the_most_lenient_raters_are_no_bloc():
+    audits = [
+        RobustDistribution()
+        .fit_counts(ratings(seed, np.random.default_rng(seed).lognormal(-1, 0.8, 300)))
+        .audit_
+        for seed in range(DRAWS)
+    ]
+    assert np.mean([audit.trust for audit in audits]) > 0.98
+    assert np.mean([audit.flagged.any() for audit in audits]) <= 0.2
+
+
+@pytest.mark.parametrize("favourite", [2, 5])
+def test_raters_who_give_one_answer_are_flagged_among_those_who_differ_in_leniency(favourite):
+    counts = ratings(0, np.random.default_rng(1).normal(0, 0.4, 300))
+    counts[:30] = 30 * np.eye(6)[favourite]
+    assert RobustDistribution().fit_counts(counts).audit_.flagged.tolist() == [True] * 30 + [False] * 270
+
+
+@pytest.mark.parametrize("is_mostly_zero", [False, True])
+def test_single_rows_with_long_tails_are_seldom_flagged(is_mostly_zero):
+    alarms = []
+    for rng in map(np.random.default_rng, range(DRAWS)):
+        X = rng.lognormal(size=(500, 10))
+        if is_mostly_zero:
+            X = np.c_[X[:, 0] * (rng.random(500) < 0.1), np.log(X[:, 1:])]
+        alarms.append(RobustMean().fit(X).audit_.flagged.any())
+    assert np.mean(alarms) <= 0.05

@@ -31,11 +31,14 @@ class Evidence:
         trust = rounded(doubt)
         self.remaining = remaining or list(find(trust, None))
         towards = [replace(statistic, one_sided=True) for bloc in blocs for statistic in find(trust, bloc)]
-        # Of many columns, one that made a cut no longer stands out, and so is not among those that remain.
-        labels = {statistic.label for statistic in self.remaining}
-        earlier = {statistic.label: statistic for statistic in decisive if statistic.label not in labels}
+        # A fixed statistic that made a cut gives the plainest reason. It may not be among those that remain.
+        first = {f.label: f for f in decisive if not f.is_mark}
+        first |= {
+            f.label: f for f in self.remaining if f.label in first and f.searched == 1 and not f.is_mark
+        }
+        rest = [f for f in self.remaining if f is not first.get(f.label)]
         # A mark is no fault in itself, so it accuses nobody.
-        statistics = [f for f in [*earlier.values(), *towards, *self.remaining] if not f.is_mark]
+        statistics = [f for f in [*first.values(), *towards, *rest] if not f.is_mark]
         self.tests = [(f, test) for f in statistics if (test := Prediction.of(f, doubt, identical))]
         self.known = np.any(
             [np.zeros(len(trust)), *(~np.isnan(test.spread) for _, test in self.tests)], axis=0

@@ -48,14 +48,13 @@ def sift(find: Finder, cells: Cells, rules: Rules) -> Audit:
 
 def _to_majority(judge: Judge, cells: Cells, start: Outcome) -> Outcome | None:
     """The filtered sources, or None if they are many cohorts and what is left would be just one of them."""
-    # The half that must remain gives way to the honest sources that overlap a large bloc.
+    # The half that must remain gives way to the honest sources that overlap a large bloc, if there is one.
     outcome = _filter(judge, cells, Outcome(start.doubt, start.trusted, TOO_CLOSE * start.least))
     leaders = np.minimum(outcome.trust, 1 - outcome.rival[1]) if outcome.rival else outcome.trust
-    if outcome.bounded or (outcome.groups and leaders.sum() < outcome.least):
+    has_bloc = any(2 * group.sum() >= start.least for _, group in outcome.groups)
+    if outcome.bounded or (outcome.groups and leaders.sum() < (outcome.least if has_bloc else start.least)):
         return None
     if outcome.trust.sum() < start.least:
-        if 2 * max(group.sum() for _, group in outcome.groups) < start.least:
-            return None
         outcome = _filter(judge, cells, Outcome(start.doubt, start.trusted, start.least))
     # Reaching a half makes a split, which says more than that the bound was met.
     return replace(outcome, least=start.least, bounded=False)

@@ -1,6 +1,6 @@
 """Filters sources on their labels, against a reference model cleared of those that stand apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -31,7 +31,7 @@ _thread_pools = cache(ThreadpoolController)  # finding them takes a search of th
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def _one_blas_thread() -> Generator[None]:
     """Idle BLAS threads spin, and would take the cores from those of the trees."""
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
