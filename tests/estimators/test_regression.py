@@ -367,3 +367,11 @@ def test_a_wrong_unit_is_no_long_tail_of_honest_slopes(factor):
         y[0] *= factor
         model = RobustRegressor().fit(x.reshape(-1, 1), y.ravel(), sources=np.repeat(np.arange(40), 50))
         assert flagged(model.audit_) == {0}
+
+
+def test_sources_that_are_off_in_every_slope_are_no_long_tail():
+    data = simulate.lines(
+        200, n_features=12, n_rows=40, variation=1, bad_share=0.1, attack="careless", strength=25
+    )
+    audit = RobustRegressor().fit(data.X, data.y, sources=data.sources).audit_
+    assert audit.flagged.tolist() == data.bad.tolist()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tamis._model.arrays import Floats, ratio, row_blocks, typical_gaps
+from tamis._model.arrays import QUARTILE, Floats, ratio, row_blocks, typical_gaps
 from tamis._model.errors import InputError
 from tamis._statistics.lines.design import REACH, Design
 from tamis._statistics.lines.gradients import clipped_line
@@ -43,6 +43,11 @@ class Basis:
         repeats = (rows.multiplicity * ratio(cells.capped, cells.n_rows)[source]).astype(self.precision)
         inputs, target = self._transform(rows.values)
         return Design(inputs, target, repeats, source, cells.n_sources, self.resolution)
+
+    @property
+    def to_terms(self) -> Floats:
+        """From a change of line to that of each feature's term over a typical gap, and then of the level."""
+        return np.append(np.nan_to_num(self.spreads, posinf=0) / QUARTILE, 1)[:, None] * self.rotation
 
     def restore(self, lines: Floats) -> Floats:
         """Lines in the user's units: the coefficients, then the intercept."""

@@ -97,30 +97,37 @@ class Consensus:
         search_size = np.minimum(reach, SEARCH_CAP * self.typical) / variances
         return Spectrum(cloud, np.square(cloud).sum(axis=1), noise, width, self.trust, search_size)
 
-    def misfit(self) -> Floats:
+    def misfit(self, to_terms: Floats) -> Floats:
         """Each source's mean square, over the usual one, with honest variation in lines taken as long-tailed.
 
         A source's own line would count by its square, whose tail no honest shape reaches. So that part of the
-        mean square counts by Student's deviance.
+        mean square counts by Student's deviance, term by term: a long tail seldom strikes all terms at once.
+        ``to_terms`` takes a direction to the change in each term of the user's line.
         """
         noise, width = self.noise, self.design.width
-        explained, weights = ratio(self._explained(), noise.rows), self.trust * (noise.rows > 0)
+        own = self._own_lines()
+        explained, weights = ratio(self._explained(own), noise.rows), self.trust * (noise.rows > 0)
         typical = median(explained, weights)
         knee, explained = HEAVY * typical, np.minimum(explained, typical * (TAIL_END / QUARTILE) ** 2)
         misfit = np.maximum(ratio(noise.squares, noise.rows) - explained, 0)
-        misfit += knee * np.log1p(ratio(explained, knee))
+        terms = np.square(own @ to_terms.T)
+        misfit += knee * np.log1p(terms * ratio(explained, knee * terms.sum(axis=1))[:, None]).sum(axis=1)
         # One step falls short of a source's own line, as far as chance keeps its inputs from being white.
         usual, shortfall = median(misfit, weights), explained * width / (noise.rows + width)
         return ratio(np.maximum(misfit - shortfall, np.minimum(misfit, usual)), usual)
 
-    def _explained(self) -> Floats:
-        """The squares that each source saves by a step to its own line, shrunk as a random effect."""
-        design, spectrum, reach = self.design, self.spectrum, self.reach[:, None]
+    def _own_lines(self) -> Floats:
+        """The change to each source's own line, shrunk as a random effect."""
+        spectrum, reach = self.spectrum, self.reach[:, None]
         axes, spiked = spectrum.axes[:, : spectrum.n_spikes], spectrum.values - spectrum.sampling
         bulk = spectrum.tau2 / (1 + spectrum.tau2 * reach)
-        own = (
+        return (
             bulk * self.gradients + (spiked / (1 + spiked * reach) - bulk) * (self.gradients @ axes) @ axes.T
         )
+
+    def _explained(self, own: Floats) -> Floats:
+        """The squares that each source saves by a step towards its own line."""
+        design = self.design
         gain, cost = np.vecdot(own, self.gradients), design.totals(np.square(design.own_fitted(own)))
         step = np.minimum(ratio(gain, cost), 1)
         return step * (2 * gain - step * cost)

@@ -22,7 +22,9 @@ def line_statistics(
         yield from _contrast(consensus, suspects, wording)
         return
     noise = consensus.noise
-    yield spread_statistic(*wording.noise(noise), consensus.misfit(), noise.rows)
+    yield spread_statistic(
+        *wording.noise(noise), consensus.misfit(wording.basis.to_terms @ consensus.white), noise.rows
+    )
     yield from remote_inputs(consensus, wording)
     yield too_little_noise(consensus, wording, flat)
     yield from _axes(consensus, wording)

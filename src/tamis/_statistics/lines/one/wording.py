@@ -100,8 +100,7 @@ class Wording:
 
     def _main_terms(self, directions: Floats) -> list[tuple[str, float]]:
         """The slope, or the level at the centre of the inputs, whose change moves fitted values most."""
-        spreads = np.append(self.basis.spreads, 1)
-        changes = directions @ self.basis.rotation.T * np.where(np.isfinite(spreads), spreads, 0)
+        changes = directions @ self.basis.to_terms.T
         main, terms = np.abs(changes).argmax(axis=1), [*(f"slope on {name}" for name in self.names), "level"]
         signs = np.sign(changes[np.arange(len(main)), main])
         return [(terms[j], sign) for j, sign in zip(main.tolist(), signs.tolist(), strict=True)]
