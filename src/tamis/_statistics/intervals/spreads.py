@@ -13,6 +13,8 @@ from tamis._statistics.intervals.levels import STEPS, Levels
 from tamis._statistics.search.peers import Peers
 from tamis._statistics.search.spread import ALIKE, cube_roots
 
+ROUNDING = 1 / 12  # the variance that rounding to whole scores hides
+
 
 def spread_statistics(levels: Levels, trust: Floats) -> Iterator[Statistic]:
     """The variance of each source's scores, which counts as far as it shows beside that between sources."""
@@ -23,15 +25,16 @@ def spread_statistics(levels: Levels, trust: Floats) -> Iterator[Statistic]:
     own, peers = ratio(cells.sizes * levels.variances, freedom), Peers.weighed(cells, trust)
     usual = median(own, weights)
     between = max(STEPS**2 - usual, 1)
-    deviation, _ = cube_roots((own + between) / (usual + between), np.zeros_like(own))
+    dilution = (usual / (usual + between)) ** 2  # of the sampling variance
+    deviation, _ = cube_roots((own + between) / (usual + between), ratio(freedom, dilution))
     deviation = peers.gaps((deviation * (freedom > 0))[:, None])[:, 0]
     spare = ratio(cells.total(freedom), cells.n_rows)  # the share of the rows that show a spread
     known = np.isfinite(peers.noise) & (spare > 0)
-    variance = 2 * (usual / (usual + between)) ** 2 * ratio(np.where(known, peers.noise, 0), spare)
+    variance = 2 * dilution * ratio(np.where(known, peers.noise, 0), spare)
 
     def describe(sources: Ints) -> list[Reason]:
         theirs = ratio(peers.centres(freedom * own), peers.centres(freedom))
-        times = np.sqrt(ratio(cells.total(freedom * own), cells.total(freedom * theirs)).clip(0))
+        times = np.sqrt(ratio(*(cells.total(freedom * (x + ROUNDING)) for x in (own, theirs))))
         return [
             Reason(f"its {n:,.0f} rows are spread about {factor:.2g} times as widely as others'")
             for n, factor in zip(cells.n_rows[sources].tolist(), times[sources].tolist(), strict=True)
