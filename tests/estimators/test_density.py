@@ -1,5 +1,4 @@
 import pickle
-import re
 
 import duckdb
 import numpy as np
@@ -174,19 +173,27 @@ def test_two_sources_with_one_error_code_do_not_shield_each_other():
         assert flagged(fit(values).audit_) == [0, 1]
 
 
-@pytest.mark.parametrize(("factor", "words"), [(2.5, r"about 2\.\d times"), (0.2, r"about 0\.\d+ times")])
+@pytest.mark.parametrize(("factor", "words"), [(3, "widely spread"), (0.2, "narrowly spread")])
 def test_a_wrong_spread_shows_where_honest_levels_differ(factor, words):
     levels = np.random.default_rng(1).normal(0, 0.5, 40)[SOURCES]
     audit = fit(levels + NORMAL * np.where(SOURCES < 5, factor, 1)).audit_
     assert flagged(audit) == list(range(5))
     assert audit.trust[5:].min() == 1
-    assert all(re.search(words, reason) for reason in audit.reason[:5])
+    assert all(words in reason for reason in audit.reason[:5])
 
 
-def test_a_spread_is_compared_within_strata():
+@pytest.mark.parametrize("factor", [3, 30])
+def test_a_spread_is_compared_within_strata(factor):
     strata = SOURCES < 10
-    values = np.random.default_rng(1).normal(0, 0.3, 40)[SOURCES] + NORMAL * np.where(strata, 3, 1)
+    values = np.random.default_rng(1).normal(0, 0.3, 40)[SOURCES] + NORMAL * np.where(strata, factor, 1)
     assert RobustDensity().fit(values, sources=SOURCES, strata=strata).audit_.trust.min() == 1
+
+
+@pytest.mark.parametrize("n_rows", [2, 5, 10])
+def test_small_sources_that_drew_a_row_of_a_rare_mode_are_no_bloc(n_rows):
+    rng, sources = np.random.default_rng(0), np.repeat(np.arange(200), n_rows)
+    values = rng.normal(size=len(sources)) + 12 * (rng.random(len(sources)) < 0.03)
+    assert RobustDensity().fit(values, sources=sources).audit_.trust.min() == 1
 
 
 def test_a_giant_neither_places_the_bins_nor_owns_the_estimate():

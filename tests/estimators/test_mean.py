@@ -318,3 +318,10 @@ def test_a_fault_in_one_of_many_columns_is_flagged(n_bad):
     audit = RobustMean().fit(X, sources=sources).audit_
     assert flagged(audit) == set(range(n_bad))
     assert audit.reason[0].startswith("column 7 averages")
+
+
+def test_codes_scattered_over_columns_that_are_mostly_zero_are_flagged():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(500, 30)) * (rng.random((500, 30)) < 0.2)
+    X[range(15), range(15)] = 999
+    assert flagged(RobustMean().fit(X).audit_) == set(range(15))

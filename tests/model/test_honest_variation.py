@@ -162,28 +162,28 @@ def test_small_cohorts_that_outnumber_a_large_one_are_kept():
     assert audit.trust.min() == 1
 
 
-def ratings(seed, leniency):
-    """Each rater's counts on a scale of six, from thirty items."""
-    noise = np.random.default_rng(seed).normal(size=(len(leniency), 30))
+def ratings(seed, leniency, n_items):
+    """Each rater's counts on a scale of six."""
+    noise = np.random.default_rng(seed).normal(size=(len(leniency), n_items))
     return np.eye(6)[np.rint(noise + leniency[:, None]).clip(-2, 3).astype(int) + 2].sum(axis=1)
 
 
 def test_the_most_lenient_raters_are_no_bloc():
-    audits = [
-        RobustDistribution()
-        .fit_counts(ratings(seed, np.random.default_rng(seed).lognormal(-1, 0.8, 300)))
-        .audit_
-        for seed in range(DRAWS)
-    ]
+    leniencies = np.random.default_rng(99).normal(0, 0.36, (DRAWS, 100))
+    audits = [RobustDistribution().fit_counts(ratings(*draw, 500)).audit_ for draw in enumerate(leniencies)]
     assert np.mean([audit.trust for audit in audits]) > 0.98
-    assert np.mean([audit.flagged.any() for audit in audits]) <= 0.2
+    assert np.mean([audit.flagged.any() for audit in audits]) <= 0.1
 
 
-@pytest.mark.parametrize("favourite", [2, 5])
-def test_raters_who_give_one_answer_are_flagged_among_those_who_differ_in_leniency(favourite):
-    counts = ratings(0, np.random.default_rng(1).normal(0, 0.4, 300))
-    counts[:30] = 30 * np.eye(6)[favourite]
-    assert RobustDistribution().fit_counts(counts).audit_.flagged.tolist() == [True] * 30 + [False] * 270
+@pytest.mark.parametrize(("favourite", "n_stuffed"), [(2, 100), (5, 100), (5, 60)])
+def test_raters_who_stuff_one_answer_are_flagged_among_those_who_differ_in_leniency(favourite, n_stuffed):
+    flags = []
+    for seed, leniency in enumerate(np.random.default_rng(99).normal(0.5, 0.5, (DRAWS, 200))):
+        counts = ratings(seed, leniency, 100)
+        counts[:20] = ratings(seed, leniency[:20], 100 - n_stuffed) + n_stuffed * np.eye(6)[favourite]
+        flags.append(RobustDistribution().fit_counts(counts).audit_.flagged)
+    assert np.mean(flags, axis=0)[:20].mean() > 0.9
+    assert np.any(np.array(flags)[:, 20:], axis=1).mean() <= 0.2
 
 
 @pytest.mark.parametrize("is_mostly_zero", [False, True])

@@ -6,39 +6,51 @@ Where honest levels differ, the tests on shares are blind to this: to them it is
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtri
 
-from tamis._model.arrays import Floats, Ints, median, ratio
+from tamis._model.arrays import Floats, Ints, ratio
 from tamis._model.statistic import Reason, Statistic
-from tamis._statistics.intervals.levels import STEPS, Levels
-from tamis._statistics.search.peers import Peers
-from tamis._statistics.search.spread import ALIKE, cube_roots
+from tamis._statistics.intervals.levels import END
+from tamis._statistics.search.shares import Shares
+from tamis._statistics.search.spread import cube_roots
 
-ROUNDING = 1 / 12  # the variance that rounding to whole scores hides
+ALIKE = 0.17  # variances that differ by this share of the stratum's are alike, however many rows show it
 
 
-def spread_statistics(levels: Levels, trust: Floats) -> Iterator[Statistic]:
-    """The variance of each source's scores, which counts as far as it shows beside that between sources."""
-    cells = levels.scored.cells
-    freedom, weights = cells.sizes - 1, trust[cells.source] * (cells.sizes > 1)
-    if not weights.any():
+def spread_statistics(scored: Shares, trust: Floats) -> Iterator[Statistic]:
+    """The variance of each source's normal scores, which counts as far as it shapes its stratum's.
+
+    Normal scores close the gap to a far mode, or sources that drew one of its rows would form a cluster.
+    """
+    cells, freedom = scored.cells, scored.cells.sizes - 1
+    if not (freedom.any() and (comparison := scored.compare(trust))):
         return
-    own, peers = ratio(cells.sizes * levels.variances, freedom), Peers.weighed(cells, trust)
-    usual = median(own, weights)
-    between = max(STEPS**2 - usual, 1)
-    dilution = (usual / (usual + between)) ** 2  # of the sampling variance
-    deviation, _ = cube_roots((own + between) / (usual + between), ratio(freedom, dilution))
-    deviation = peers.gaps((deviation * (freedom > 0))[:, None])[:, 0]
-    spare = ratio(cells.total(freedom), cells.n_rows)  # the share of the rows that show a spread
-    known = np.isfinite(peers.noise) & (spare > 0)
-    variance = 2 * dilution * ratio(np.where(known, peers.noise, 0), spare)
+    peers, mass = comparison.peers, comparison.pooled
+    scores = ndtri(np.clip(np.cumsum(mass) - mass / 2, END, 1 - END))
+    moments = scored.frequencies @ scores[:, None] ** np.arange(1, 5)
+    own = ratio(cells.sizes * (moments[:, 1] - moments[:, 0] ** 2).clip(0), freedom)
+    within = ratio(peers.centres(own), peers.centres(1.0 * (freedom > 0)))
+    mean, square, cube, fourth = peers.centres(moments).T
+    # Ties hide some of the variance. Without it, sources whose few rows happen to agree would form a cluster.
+    total = np.maximum(square - mean**2, within) + max(1 - mass @ scores**2, END)
+    kurtosis = np.maximum((fourth - 4 * mean * cube + 6 * mean**2 * square - 3 * mean**4) / total**2, 3)
+
+    # So many normal rows would give as steady a ratio.
+    rows = ratio(2 * freedom, (kurtosis - 1) * (within / total) ** 2)
+    deviation, variance = cube_roots(1 + (own - within) / total * (freedom > 0), rows)
+    known = np.isfinite(peers.noise) & (cells.total(freedom) > 0)
+    error = np.sqrt(cells.total(peers.blend**2 * peers.reach * variance) + ALIKE**2)
 
     def describe(sources: Ints) -> list[Reason]:
-        theirs = ratio(peers.centres(freedom * own), peers.centres(freedom))
-        times = np.sqrt(ratio(*(cells.total(freedom * (x + ROUNDING)) for x in (own, theirs))))
+        sds = (np.sqrt(ratio(cells.total(freedom * x), cells.total(freedom)))[sources] for x in (own, within))
         return [
-            Reason(f"its {n:,.0f} rows are spread about {factor:.2g} times as widely as others'")
-            for n, factor in zip(cells.n_rows[sources].tolist(), times[sources].tolist(), strict=True)
+            Reason(
+                f"its {n:,.0f} rows are {'widely' if sd > usual else 'narrowly'} spread, with a standard "
+                f"deviation of {sd:.2f} in normal scores",
+                f"others have {usual:.2f}",
+            )
+            for n, sd, usual in zip(cells.n_rows[sources], *sds, strict=True)
         ]
 
-    error = np.where(known, np.sqrt(variance + ALIKE**2), np.inf)
-    yield Statistic("the spread of the values", deviation, error, describe, rough=True)
+    gaps, error = peers.gaps(deviation[:, None])[:, 0], np.where(known, error, np.inf)
+    yield Statistic("the spread of the values", gaps, error, describe, rough=True)

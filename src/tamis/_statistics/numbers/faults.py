@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, median, quantiles, ratio, with_entries
+from tamis._model.arrays import Floats, Ints, Mask, median, quantiles, ratio, with_entries
 from tamis._model.sample import STRAIGHT
 from tamis._model.statistic import Reason, Statistic
 from tamis._statistics.intervals.finder import between_edges, column_mass, middles
@@ -33,17 +33,18 @@ class Faults:
         self.sameness = np.sqrt(ratio(squares - sizes, sizes * (sizes - 1)))
         positions, mass = middles(edges), column_mass(counts, self.cells.search_size * trust)
         gaps = positions / 2 - median(positions, mass) / 2
-        distances = np.arcsinh(gaps / (median(np.abs(gaps), mass * (gaps != 0)) or 1))
-        self.voids = {side: _voids(side * distances[::side], mass[::side])[::side] for side in (1, -1)}
+        self.distances = np.arcsinh(gaps / (median(np.abs(gaps), mass * (gaps != 0)) or 1))
+        self.occupied = mass > 0
         self.table = self.cells.total(counts.table)
         self.table.sort_indices()
 
     def __call__(self, trust: Floats) -> Iterator[Statistic]:
-        yield self.reach(1)
-        yield self.reach(-1)
+        mass = column_mass(self.counts, self.cells.search_size * trust)
+        yield self.reach(1, mass)
+        yield self.reach(-1, mass)
         yield from self.stuck(trust)
 
-    def reach(self, side: int) -> Statistic:
+    def reach(self, side: int, mass: Floats) -> Statistic:
         """The widest void between the centre and a source's highest or lowest row: codes like 9999 show."""
         table, n_rows = self.table, self.cells.n_rows
         farthest = table.indices.take(table.indptr[1:] - 1 if side > 0 else table.indptr[:-1], mode="clip")
@@ -63,7 +64,8 @@ class Faults:
             f"the {'highest' if side > 0 else 'lowest'} value",
             np.where(n_rows > 0, 1, np.inf),
         )
-        return Statistic(label, self.voids[side][farthest], error, describe, rough=True, one_sided=True)
+        voids = _voids(side * self.distances[::side], self.occupied[::side], mass[::side])[::side]
+        return Statistic(label, voids[farthest], error, describe, rough=True, one_sided=True)
 
     def stuck(self, trust: Floats) -> Iterator[Statistic]:
         """Repeating values more than peers do. Repeating them less is no fault."""
@@ -94,13 +96,14 @@ class Faults:
         ]
 
 
-def _voids(distances: Floats, mass: Floats) -> Floats:
+def _voids(distances: Floats, occupied: Mask, mass: Floats) -> Floats:
     """For each of these rising log distances, the widest unoccupied stretch below it, in standard errors.
 
-    A long honest tail leaves voids too. They are exponential, with the mean that Hill's estimator gives.
+    A long honest tail leaves voids too. They are exponential, with the mean that Hill's estimator gives for
+    the trusted sources' ``mass``.
     """
     distances = np.maximum(distances, 0)
-    last = np.maximum.accumulate(np.r_[0, (distances * (mass > 0))[:-1]])
+    last = np.maximum.accumulate(np.r_[0, (distances * occupied)[:-1]])
     voids = np.maximum.accumulate(distances - np.maximum(last, 1)).clip(0)  # one typical gap is no void
     length = np.ptp(quantiles(distances - voids, mass, 1 - TAIL)) / np.ptp(np.log(TAIL))
     # Far out the logarithm is undone, or any code would be within reach of the model's own long tails.

@@ -16,6 +16,7 @@ LANDMARKS = 256  # points that crowding is measured against; enough to show copi
 AXES = 3  # principal axes tried in each round
 POINTS_PER_DIMENSION = 10  # with fewer, some direction sets almost any handful of points apart
 ALIKE = 0.1  # distances that differ by this share are alike, however many columns make them precise
+DRAWN_IN = 4  # times nearer at most, so that an error code beside a heap stays far
 DIRECTION = "the position along a mix of columns"
 
 
@@ -112,7 +113,10 @@ class PointFinder:
         """
         coordinates, reference = self.points.coordinates, self.points.reference
         is_heaped = np.mean(coordinates[reference] == 0, axis=0) > 1 / 2
-        return np.arcsinh(coordinates, where=is_heaped, out=coordinates.copy())
+        mixable, heaped = coordinates.copy(), coordinates[:, is_heaped]
+        sizes = np.abs(heaped)
+        mixable[:, is_heaped] = np.copysign(np.maximum(np.arcsinh(sizes), sizes / DRAWN_IN), heaped)
+        return mixable
 
     @cached_property
     def _radii(self) -> Floats:

@@ -29,7 +29,6 @@ from tamis._statistics.search.spectrum import Direction, Spectrum, distance_stat
 from tamis._tables.table import Counts
 
 BOUNDED = 0.25  # an intraclass correlation from which the ends of the range begin to tell
-HABITS_END = 2.5  # honest deviations; a source that lies farther along the curve is excused no more
 
 Naming = Callable[[Ints], str]  # completes "82% of rows are ...", for some columns of the table
 
@@ -197,14 +196,14 @@ class Comparison:
         """How far each source's place on the leading axis may honestly carry it along another direction.
 
         A habit, such as leniency, tilts the odds of the categories. So the shares move along a curve, whose
-        ends would pass for clusters. This is the tilt's term of second order, up to the end of honest habits.
+        ends would pass for clusters. This is the tilt's term of second order.
         """
         spectrum = self.spectrum
         if not spectrum.n_spikes:
             return 0
-        axis, between = spectrum.axes[:, 0], spectrum.values[0] - spectrum.sampling
+        axis = spectrum.axes[:, 0]
         curvature = (vector - (vector @ axis) * axis) @ (axis**2 * self.scale) / 2
-        return curvature * np.clip((spectrum.cloud @ axis) ** 2 - spectrum.noise, 0, HABITS_END**2 * between)
+        return curvature * spectrum.habits
 
     def _statistic(self, direction: Direction) -> Statistic:
         scores = direction.vector * self.scale

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis._model.arrays import Floats, Ints, mostly_trusted, ratio, row_blocks
+from tamis._model.arrays import QUARTILE, Floats, Ints, median, mostly_trusted, ratio, row_blocks
 from tamis._model.cells import Cells
 from tamis._model.chance import effective_count, noise_edge
 from tamis._model.honest import HEAVY
@@ -19,6 +19,7 @@ WIDEST_FORMED = 512  # columns, beyond which the covariance costs more than the 
 BLURRED = 4  # times the sampling variance; above it, directions of equal variance may hold separate cohorts
 MOST_DIRECTIONS = 4  # tried per round; later ones come up as earlier ones are cleared
 NARROW = 500  # dimensions, from which on honest sources' radii are much alike
+HABITS_END = 2.5  # honest deviations
 CLIP = 4  # median radii; farther sources count as if they were here, so they cannot pass for honest spread
 
 
@@ -82,6 +83,17 @@ class Spectrum:
     @property
     def _bulk(self) -> float:
         return max(self.dimensions - max(self.n_spikes, 1), 0)
+
+    @cached_property
+    def habits(self) -> Floats:
+        """Each source's squared place on the leading axis, less noise, but no farther than honest ones go.
+
+        That end is set by medians, or a bloc would move it.
+        """
+        places = self.cloud @ self.axes[:, 0]
+        squares = np.square(places - median(places, self.weights)) / QUARTILE**2
+        between = np.clip(median(squares - self.noise, self.weights), 0, self.values[0] - self.sampling)
+        return np.clip(places**2 - self.noise, 0, HABITS_END**2 * between)
 
     def _covariance(self) -> Callable[[Floats], Floats]:
         """Its product with columns. To form it takes one pass over the cloud, where Lanczos takes many."""
