@@ -15,7 +15,7 @@ from tamis._model.statistic import Statistic
 STEPS = 3  # towards each shape's best fit, which only has to centre the grid
 GRID = np.arange(9) + 0.5  # of honest spreads, in steps of about a standard error
 # As its chance of being good rises through this range, a source comes into what is predicted of the others.
-SHIELDS = 0.005, 0.12
+SHIELDS = 0.015, 0.1
 
 
 @dataclass(frozen=True)

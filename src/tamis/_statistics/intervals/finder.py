@@ -89,7 +89,7 @@ class Intervals:
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
         levels, shares = self.levels(trust, suspects), self._at_every_scale(trust, suspects)
         if suspects is None:
-            yield from chain(levels, spread_statistics(self.levels.scored, trust), shares)
+            yield from chain(levels, shares, spread_statistics(self.levels.scored, trust))
         else:
             yield from sharpest(chain(levels, shares), trust, suspects)
 
