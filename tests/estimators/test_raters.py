@@ -383,3 +383,9 @@ def test_a_loose_group_gets_its_trust_back_once_a_tighter_ring_is_found(monkeypa
     monkeypatch.setattr(Search, "ring", misled_at_first)
     audit = RobustLabels().fit(data.X, sources=data.sources, items=data.items).audit_
     assert (audit.left_out.tolist(), len(audit.blocs)) == (data.bad.tolist(), 1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_identical_raters_who_know_one_label_are_consistent():
+    model = RobustLabels(heterogeneity=0).fit(["a"] * 18, sources=[*"xyz"] * 6, items=np.arange(18) // 3)
+    assert model.audit_.trust.tolist() == [1, 1, 1]

@@ -55,7 +55,7 @@ class Instructions:
         self._consensus, self._identical = consensus, identical
         answers, k = consensus.answers, consensus.ballots.k
         self._wrong = 1 - np.eye(k)
-        self.plan, self.obedience, self.lure = self._wrong * FIRST_PLAN / (k - 1), FIRST_OBEDIENCE, 0.0
+        self.plan, self.obedience, self.lure = self._wrong * FIRST_PLAN / max(k - 1, 1), FIRST_OBEDIENCE, 0.0
         self._as_rest, self._as_member = _Hypothesis(consensus), _Hypothesis(consensus)
         # Raters who do not look at an item cannot be misled by it, so they say little about the lure.
         confusion = consensus.ballots.confusion(consensus.counts).reshape(k, -1, k)
