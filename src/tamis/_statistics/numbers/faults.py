@@ -16,6 +16,8 @@ from tamis._tables.table import Counts
 # source's farthest row, and in the share of its commonest value.
 REACH_VARIES, REPEATS_VARY = 0.4, 0.1
 TAIL = np.array([0.1, 0.01])  # shares of the rows, between which the tail's length is measured
+VOIDS_VARY = 1.25  # mean voids; the four errors that it takes to be flagged then come once in 150 tails
+WIDEST_VOID = 25  # errors; a wider one says no more
 
 
 def beyond_fence(counts: Counts) -> Floats:
@@ -106,5 +108,6 @@ def _voids(distances: Floats, occupied: Mask, mass: Floats) -> Floats:
     last = np.maximum.accumulate(np.r_[0, (distances * occupied)[:-1]])
     voids = np.maximum.accumulate(distances - np.maximum(last, 1)).clip(0)  # one typical gap is no void
     length = np.ptp(quantiles(distances - voids, mass, 1 - TAIL)) / np.ptp(np.log(TAIL))
+    scores = np.minimum(voids / max(REACH_VARIES, VOIDS_VARY * length), WIDEST_VOID)
     # Far out the logarithm is undone, or any code would be within reach of the model's own long tails.
-    return STRAIGHT * np.sinh(np.minimum(voids / max(REACH_VARIES, 1.25 * length) / STRAIGHT, STRAIGHT))
+    return STRAIGHT * np.sinh(scores / STRAIGHT)
