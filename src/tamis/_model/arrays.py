@@ -70,6 +70,12 @@ def median(values: Floats, weights: Floats) -> float:
     return low / 2 + high / 2
 
 
+def excess_variance(values: Floats, sampling: Floats, weights: Floats) -> float:
+    """The variance beyond sampling's, from medians, so that a minority cannot raise it much. At least 0."""
+    squares = (values - median(values, weights)) ** 2
+    return max(median(squares / QUARTILE**2 - sampling, weights), 0)
+
+
 def _narrowed(values: Floats, weights: Floats, first: float, last: float) -> tuple[Floats, Floats]:
     """Fewer values with the same quantiles between two levels, if a glance at a few finds where those lie.
 

@@ -21,6 +21,7 @@ from tamis._statistics.inference.share_fit import ShareFit
 from tamis._statistics.intervals.finder import interval_finder, sharpest
 from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.shares import Comparison, Shares
+from tamis._statistics.search.whitening import gram
 from tamis._tables.table import Counts, Table
 
 Ordered = bool | Literal["auto"]
@@ -99,7 +100,7 @@ def subset_statistic(comparison: Comparison) -> Statistic:
     group = np.cumsum(is_common) * is_common
     merge = membership(group, group.max() + 1).T
     p, gaps = pooled @ merge, comparison.peers.gaps(dense(comparison.shares.frequencies @ merge))
-    between = (gaps.T * spectrum.weights) @ gaps
+    between = gram(gaps, spectrum.weights)
     subset = worst_subset(between + spectrum.sampling * np.outer(p, p))
     smaller = subset if p @ subset <= 0.5 else ~subset
     dimensions = min(np.sqrt(p).sum() ** 2, spectrum.dimensions)

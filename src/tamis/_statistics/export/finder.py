@@ -6,6 +6,7 @@ between sources, the scores are combined, and the model then asks whether a sour
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 from tamis._model.arrays import Floats
 from tamis._model.cells import Cells
@@ -14,6 +15,7 @@ from tamis._statistics.export.battery import Battery
 from tamis._statistics.export.blocs import cleanest_split, widest_mix
 from tamis._statistics.export.combinations import combinations
 from tamis._statistics.export.comparison import Comparison
+from tamis._statistics.search.latest import Latest
 
 
 @dataclass
@@ -23,7 +25,7 @@ class TableFinder:
     battery: Battery
     cells: Cells
     identical: bool
-    _last: Comparison | None = field(default=None, init=False)
+    _latest: Latest[Comparison] = field(default_factory=Latest, init=False)
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
         comparison = self.compare(trust)
@@ -34,7 +36,5 @@ class TableFinder:
 
     def compare(self, trust: Floats) -> Comparison:
         """The peers are those with most of their trust, so the tests run afresh only when one loses that."""
-        peers = trust > 0.5
-        if self._last is None or (self._last.peers != peers).any():
-            self._last = Comparison.of(self.battery, self.cells, peers, self.identical)
-        return self._last
+        compare = partial(Comparison.of, self.battery, self.cells, identical=self.identical)
+        return self._latest.at(trust > 0.5, compare)

@@ -14,6 +14,7 @@ from tamis._statistics.intervals.levels import Curve, Levels, level_scores
 from tamis._statistics.intervals.spreads import spread_statistics
 from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.latest import Latest
+from tamis._statistics.search.share_words import value_list
 from tamis._statistics.search.shares import Comparison, Shares
 from tamis._tables.table import Counts
 
@@ -192,8 +193,7 @@ def spell(edges: Floats, place: int) -> str:
 
 def _between(counts: Counts) -> RangeNaming:
     def name(start: int, stop: int) -> str:
-        first, last = counts.categories[[start, stop - 1]].tolist()
-        first, last = (f"{end:z.15g}" if isinstance(end, float) else str(end) for end in (first, last))
+        first, last = (value_list(counts.categories, np.array([end])) for end in (start, stop - 1))
         return first if stop - start == 1 else f"from {first} to {last}"
 
     return name

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from tamis._model.arrays import QUARTILE, Floats, Ints, Mask, dense, median, ratio
+from tamis._model.arrays import QUARTILE, Floats, Ints, Mask, dense, excess_variance, median, ratio
 from tamis._model.statistic import Reason, Statistic
 from tamis._statistics.search.eigen import DENSE
 from tamis._statistics.search.latest import Latest
@@ -28,19 +28,23 @@ LEAST_WITHIN = 1 / 3
 SLIGHT = 0.02  # of the sampling variance: a curve that the test of overall distance, being rough, absorbs
 
 
+def normal_scores(mass: Floats) -> Floats:
+    """Of columns in order, at the middle of each one's mass."""
+    return ndtri(np.clip((np.cumsum(mass) - mass / 2) / mass.sum(), END, 1 - END))
+
+
 def level_scores(positions: Floats, mass: Floats) -> Ints:
     """A score for each position, on which honest levels are about normal and far ones stay far.
 
     Normal scores suit any shape, but would close the gap to a far bloc. So neighbours are as far apart
     as their normal scores or their values, whichever says more.
     """
-    ranks = (np.cumsum(mass) - mass / 2) / mass.sum()
     low, middle, high = np.searchsorted(np.cumsum(mass) / mass.sum(), [END, 0.5 - 1e-10, 1 - END])
     distances = _even_distances(positions, low, middle, high)
     with np.errstate(over="ignore"):
         deviation = median(np.abs(distances), mass * (distances != 0)) / QUARTILE or 1
         steps = np.diff(np.clip(distances / deviation, -DENSE, DENSE))
-    scores = np.r_[0, np.cumsum(np.maximum(steps, np.diff(ndtri(ranks.clip(END, 1 - END)))))]
+    scores = np.r_[0, np.cumsum(np.maximum(steps, np.diff(normal_scores(mass))))]
     return np.rint(STEPS * (scores - scores[middle])).clip(1 - DENSE // 2, DENSE // 2 - 1).astype(np.intp)
 
 
@@ -131,7 +135,8 @@ class Curve:
         weights = coarse.trust * np.isfinite(noise) * spare_rows
         if not weights.any():
             return cls()
-        variance = max(_divergence(coarse, weights), _level_variance(level, weights) if level else 0, 0)
+        of_levels = excess_variance(level.deviation, level.error**2, weights) if level else 0
+        variance = max(_divergence(coarse, weights), of_levels)
         curved = variance**2 / 2 / noise  # normal levels of variance t² add t⁴/2 across their line
         return cls(np.sqrt(1 + curved), median(curved, weights) < SLIGHT)
 
@@ -141,11 +146,6 @@ class Curve:
         if self.is_slight:
             return statistic
         return replace(statistic, regularity=0, rough=True)
-
-
-def _level_variance(level: Statistic, weights: Floats) -> float:
-    squares = (level.deviation - median(level.deviation, weights)) ** 2
-    return median(squares / QUARTILE**2 - level.error**2, weights)
 
 
 def _divergence(coarse: Comparison, weights: Floats) -> float:

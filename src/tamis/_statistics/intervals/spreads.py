@@ -6,11 +6,10 @@ Where honest levels differ, the tests on shares are blind to this: to them it is
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import ndtri
 
 from tamis._model.arrays import Floats, Ints, ratio
 from tamis._model.statistic import Reason, Statistic
-from tamis._statistics.intervals.levels import END
+from tamis._statistics.intervals.levels import END, normal_scores
 from tamis._statistics.search.shares import Shares
 from tamis._statistics.search.spread import cube_roots
 
@@ -26,7 +25,7 @@ def spread_statistics(scored: Shares, trust: Floats) -> Iterator[Statistic]:
     if not (freedom.any() and (comparison := scored.compare(trust))):
         return
     peers, mass = comparison.peers, comparison.pooled
-    scores = ndtri(np.clip(np.cumsum(mass) - mass / 2, END, 1 - END))
+    scores = normal_scores(mass)
     moments = scored.frequencies @ scores[:, None] ** np.arange(1, 5)
     own = ratio(cells.sizes * (moments[:, 1] - moments[:, 0] ** 2).clip(0), freedom)
     within = ratio(peers.centres(own), peers.centres(1.0 * (freedom > 0)))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from tamis._model.arrays import QUARTILE, Floats, median, ratio
+from tamis._model.arrays import Floats, excess_variance, median, ratio
 from tamis._statistics.search.spread import cube_roots
 
 # Rows' worth of evidence behind the common noise level when sources do not differ in it at all.
@@ -28,9 +28,8 @@ class Noise:
     def among(cls, squares: Floats, rows: Floats, trust: Floats, floor: float) -> Self:
         own, trust = np.maximum(ratio(squares, rows), floor), trust * (rows > 0)
         deviation, variance = cube_roots(own / median(own, trust), rows)
-        deviation -= median(deviation, trust)
-        tau2 = max(median(deviation**2 / QUARTILE**2 - variance, trust), 0)
-        scores = ratio(deviation, np.sqrt(variance + tau2)) * (rows > 0)
+        tau2 = excess_variance(deviation, variance, trust)
+        scores = ratio(deviation - median(deviation, trust), np.sqrt(variance + tau2)) * (rows > 0)
         # The mean of the ordinary ones, which sampling does not bias, less what honest variation adds.
         mean = float(np.average(own, weights=trust * rows * (scores < WILD)))
         return cls(own * rows, rows, mean / np.exp(min(tau2, 2) / 2), tau2, scores)

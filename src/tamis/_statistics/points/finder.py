@@ -10,7 +10,9 @@ from tamis._model.arrays import QUARTILE, Floats, Mask, median, ratio
 from tamis._model.statistic import Statistic
 from tamis._statistics.points.geometry import Points
 from tamis._statistics.points.pursuit import Sphere, evenly, kurtosis, skew
+from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.shape import least_normal, regularity
+from tamis._statistics.search.whitening import gram
 
 LANDMARKS = 256  # points that crowding is measured against; enough to show copies in 3% of the rows
 AXES = 3  # principal axes tried in each round
@@ -29,7 +31,7 @@ class PointFinder:
     def __init__(self, points: Points, averaged: Mask | bool = False) -> None:
         self.points, self._averaged = points, averaged
         self._candidates: list[Statistic] = []
-        self._sphere: Sphere | None = None
+        self._sphere = Latest[Sphere]()
 
     def __call__(self, trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
         if suspects is not None:
@@ -64,12 +66,13 @@ class PointFinder:
 
     def sphere(self, trust: Floats) -> Sphere | None:
         """The smooth columns whitened, if there are enough points to do that."""
-        smooth = self.points.smooth
+        points, smooth = self.points, self.points.smooth
         if not POINTS_PER_DIMENSION < POINTS_PER_DIMENSION * smooth.sum() <= trust.sum():
             return None
-        if self._sphere is None or not np.array_equal(self._sphere.trust, trust):
-            self._sphere = Sphere(self.points.coordinates[:, smooth], trust, self.points.finest)
-        return self._sphere if self._sphere.dimensions else None
+        sphere = self._sphere.at(
+            trust, lambda trust: Sphere(points.coordinates[:, smooth], trust, points.finest)
+        )
+        return sphere if sphere.dimensions else None
 
     def _pending(self) -> Iterator[Statistic]:
         while self._candidates:
@@ -146,8 +149,7 @@ class PointFinder:
         points = self.points
         weights = trust / np.maximum(ratio(self._radii, 2 * median(self._radii, trust)), 1) ** 2
         centred = self._mixable - weights @ self._mixable / weights.sum()
-        weighed = centred * np.sqrt(weights / trust.sum())[:, None]
-        variances, axes = np.linalg.eigh(weighed.T @ weighed)
+        variances, axes = np.linalg.eigh(gram(centred, weights / trust.sum()))
         # Chance lowers the narrowest variance to the lower edge of the Marchenko-Pastur law.
         edge = max(1 - np.sqrt(len(variances) / trust.sum()), 0.5) ** 2
         least = np.clip(variances[0] / edge, 0, np.median(variances[:-1])) * (len(variances) > 2 * AXES)

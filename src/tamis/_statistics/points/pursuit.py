@@ -8,6 +8,7 @@ from scipy.special import gammaincinv
 
 from tamis._model.arrays import QUARTILE, Floats, Ints, median, quantiles
 from tamis._statistics.search.shape import moments
+from tamis._statistics.search.whitening import gram
 
 Contrast = Callable[[Floats], tuple[Floats, float]]
 
@@ -30,8 +31,7 @@ class Sphere:
         for _ in range(3):  # steps of the Student t fit, after which the shape barely moves
             weights = trust / self.scales**2
             centred = coordinates - weights @ coordinates / weights.sum()
-            weighed = centred * np.sqrt(weights / trust.sum())[:, None]
-            variances, axes = np.linalg.eigh(weighed.T @ weighed)
+            variances, axes = np.linalg.eigh(gram(centred, weights / trust.sum()))
             floor = max(RIDGE * max(variances[-1], 1), finest)
             self.white = centred @ (axes / np.sqrt(np.maximum(variances, floor)))[:, ::-1]
             self.variances = variances[variances > floor][::-1]
@@ -64,7 +64,7 @@ class Sphere:
         weights = self.trust[taken] / self.trust[taken].sum()
         points = self.white[taken] / self.scales[taken, None]
         points -= weights @ points
-        variances, axes = np.linalg.eigh((points.T * weights) @ points)
+        variances, axes = np.linalg.eigh(gram(points, weights))
         unmix = axes / np.sqrt(np.maximum(variances, RIDGE)) @ axes.T
         return points @ unmix, self.trust[taken], unmix
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tamis._model.arrays import QUARTILE, Floats, Ints, median, mostly_trusted, ratio, row_blocks
+from tamis._model.arrays import Floats, Ints, excess_variance, mostly_trusted, ratio, row_blocks
 from tamis._model.cells import Cells
 from tamis._model.chance import effective_count, noise_edge
 from tamis._model.honest import HEAVY
@@ -91,8 +91,7 @@ class Spectrum:
         That end is set by medians, or a bloc would move it.
         """
         places = self.cloud @ self.axes[:, 0]
-        squares = np.square(places - median(places, self.weights)) / QUARTILE**2
-        between = np.clip(median(squares - self.noise, self.weights), 0, self.values[0] - self.sampling)
+        between = min(excess_variance(places, self.noise, self.weights), self.values[0] - self.sampling)
         return np.clip(places**2 - self.noise, 0, HABITS_END**2 * between)
 
     def _covariance(self) -> Callable[[Floats], Floats]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from tamis._model.cells import Cells
 from tamis._model.statistic import Describe, Finder, Reason, Statistic
 from tamis._model.terms import FEW
 from tamis._statistics.points.geometry import FARTHEST, centre_and_spread, standardise
+from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.peers import Peers, stratum_gaps
 from tamis._statistics.search.shape import least_normal
 from tamis._statistics.search.vectors import steady_peers, vector_statistics
@@ -110,9 +111,9 @@ class Within:
         """
         means, drawn = (self.means, None) if self.filled is None else self._completed(reference)
 
-        @lru_cache(maxsize=1)  # the audit asks several questions at the final trust
-        def whitened(key: bytes) -> tuple[Floats, Floats, Floats, Floats]:
-            trust = np.frombuffer(key)
+        latest = Latest[tuple[Floats, Floats, Floats, Floats]]()
+
+        def whitened(trust: Floats) -> tuple[Floats, Floats, Floats, Floats]:
             kept = mostly_trusted(trust)[self.cells.source]
             covariance = self.covariance(trust)
             scores = standardise(means, np.median(means[kept], axis=0), self.unit)
@@ -128,7 +129,7 @@ class Within:
             return scores, variances, white, own
 
         def find(trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
-            scores, variances, white, own = whitened(trust.astype(np.float64).tobytes())
+            scores, variances, white, own = latest.at(trust, whitened)
             wording = _Wording(self, trust, np.sqrt(variances), name)
             if suspects is None and len(variances) > 1:
                 yield from self._columns(scores, variances, wording)

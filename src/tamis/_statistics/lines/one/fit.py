@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 from scipy.special import stdtrit
@@ -23,6 +23,7 @@ from tamis._statistics.lines.one.consensus import Consensus
 from tamis._statistics.lines.one.effect import effect_statistic, place_of
 from tamis._statistics.lines.one.statistics import line_statistics
 from tamis._statistics.lines.one.wording import Wording
+from tamis._statistics.search.latest import Latest
 from tamis._statistics.search.whitening import whitener
 from tamis._tables.table import Rows, Table
 
@@ -131,13 +132,10 @@ def robust_line(
 def _finder(design: Design, rows: Rows, basis: Basis, names: Sequence[str], effect: int | None) -> Finder:
     wording = Wording(basis, names, rows.cells.n_rows)
     flat = flat_sources(rows, basis) & (design.sizes > 1)
-
-    @lru_cache(maxsize=1)  # the audit asks several questions at the final trust
-    def compare(trust: bytes) -> Consensus | None:
-        return Consensus.of(design, rows.cells, rows.cell, np.frombuffer(trust))
+    latest, compare = Latest[Consensus | None](), partial(Consensus.of, design, rows.cells, rows.cell)
 
     def find(trust: Floats, suspects: Floats | None) -> Iterator[Statistic]:
-        if consensus := compare(trust.astype(np.float64).tobytes()):
+        if consensus := latest.at(trust, compare):
             if effect is not None and suspects is None:
                 yield from effect_statistic(consensus, effect, wording)
             yield from line_statistics(consensus, suspects, wording, flat)
